@@ -1,5 +1,5 @@
 """The rows themselves: filtered, searched, sorted and read a page at a time.
 
-`filters` and `query` say which rows are meant, as plain data. `source` is the interface that answers, and
-`memory` answers for rows that are held. `rows` is the public result.
+A `source.Query`, with its `filters`, says as plain data which rows are meant. `source.RowSource` is the
+interface that answers it, and `memory` does so for rows that are held. `rows` is the public result.
 """

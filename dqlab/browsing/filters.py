@@ -13,6 +13,7 @@ from dqlab.metrics.scope import ALL
 from dqlab.table.labels import ColumnKey
 
 if TYPE_CHECKING:
+    from dqlab.detectors.finding import Finding
     from dqlab.repair.fix import Fix
     from dqlab.validation.rule import Rule
 
@@ -89,11 +90,17 @@ class Period:
 
 @dataclass(frozen=True)
 class Found:
-    """The rows of the findings of this kind on this column, for as long as there are any."""
+    """The rows of the findings of this kind on these columns, for as long as there are any."""
 
     kind: str
-    column: ColumnKey | None
+    columns: tuple[ColumnKey | None, ...]
     side: str = ""
+
+    @classmethod
+    def of(cls, finding: "Finding") -> "Found":
+        parts = [part for part in finding.parts if part.kind == finding.kind] or [finding]
+        side = finding.side if len(parts) == 1 else ""
+        return cls(finding.kind, tuple(dict.fromkeys(part.column for part in parts)), side)
 
 
 @dataclass(frozen=True)
@@ -116,4 +123,6 @@ class Changed:
 
 
 ValueFilter: TypeAlias = Between | OneOf
-Filter: TypeAlias = ValueFilter | Period | Found | Flagged | Failing | Changed
+# Their rows come from detectors, rules and fixes, which may take long.
+VerdictFilter: TypeAlias = Found | Flagged | Failing | Changed
+Filter: TypeAlias = ValueFilter | Period | VerdictFilter

@@ -19,6 +19,7 @@ from dqlab.metrics.scope import groups_of
 from dqlab.quality.anomalies import AnomalyMethods, OutlierTest, Watch
 from dqlab.quality.imputation import ImputationMethods
 from dqlab.quality.metrics import MetricMethods
+from dqlab.quality.rows import RowMethods
 from dqlab.quality.rules import RuleMethods
 from dqlab.quality.tracking import TrackingMethods
 from dqlab.refresh.saving import inherit, restore
@@ -60,7 +61,7 @@ def _suggests_spelling(method: Callable[P, T]) -> Callable[P, T]:
 
 
 class DataQuality(
-    MetricMethods, AnomalyMethods, RuleMethods, ImputationMethods, TrackingMethods, display.Served
+    MetricMethods, RowMethods, AnomalyMethods, RuleMethods, ImputationMethods, TrackingMethods, display.Served
 ):
     """The quality of a table that grows and changes: its metrics, findings, anomalies, rules and repairs.
 

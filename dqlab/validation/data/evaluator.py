@@ -101,6 +101,8 @@ def rows_meeting(test: ColumnTest, column: Callable[[Hashable], Column]) -> np.n
     if test.other is not None:
         return comparing.compared(own, test.sign, column(test.other))
     given = [comparing.as_filter_means(own, test.sign, value, test.column) for value in test.values]
+    if len(own.type.comparable) > 1 and test.sign in ("==", "!="):  # Among its times, a word is no mistake.
+        return comparing.rows_where(own, lambda values: comparing.among(values, given) == (test.sign == "=="))
     return comparing.rows_where(own, lambda values: comparing.meets(values, test.sign, given))
 
 

@@ -23,7 +23,8 @@ from dqlab.table.table import Table, stack
 from dqlab.validation.data.context import Tables, ValidationContext
 from dqlab.validation.data.segments import Segments, Spans
 from dqlab.validation.executor import in_memory
-from dqlab.validation.results.outcome import Outcome
+from dqlab.validation.executor.verdicts import judge
+from dqlab.validation.results.outcome import ERROR, Outcome
 from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
 
@@ -82,6 +83,19 @@ def report_on(state: State, rules: Sequence[Rule], tables: Tables, now: TimeLike
     context = in_memory.prepared(context_of(state), rules, tables, now=now, earlier=SummaryCache())
     found = [_by_batch(state, one.rule) or one for one in in_memory.outcomes(rules, context)]
     return Report(found, state.schema.rows, _OwnRows(state.store.rows()))
+
+
+def failing_positions(state: State, rule: Rule) -> np.ndarray:
+    """Of the rows held that break a rule. For a rule of batches, of those in the parts where it is broken."""
+    context = in_memory.prepared(context_of(state), [rule], earlier=SummaryCache())
+    found = in_memory.outcome(rule, context)
+    if found.status == ERROR or in_memory.absent_from(context, rule):
+        raise errors.BadValue(f"The rule cannot be checked. {found.message}")
+    if found.rows is not None or not found.failing:
+        return np.zeros(0, dtype=np.int64) if found.rows is None else found.rows
+    verdict = judge(rule, context, in_memory.spans_for(rule, context), is_final=True)
+    rows, chosen = np.flatnonzero(verdict.broken[verdict.parts.of_row]), verdict.parts.context.positions
+    return rows if chosen is None else chosen[rows]
 
 
 def is_held(store: SummaryCache, batch: object, rows: int) -> bool:

@@ -29,6 +29,7 @@ class TabEntry(NamedTuple):
 
 TABS = {
     "Overview": TabEntry("overview", "Overview", "Reading the columns…"),
+    "Rows": TabEntry("rows", "RowsTab", "Reading the rows…"),
     "Windows": TabEntry("windows", "WindowsTab", "Looking for anomalies…"),
     "Constraints": TabEntry("constraints", "ConstraintsTab", "Learning rules from the data…"),
     "Repair": TabEntry("repair", "RepairTab", "Looking for fixes…"),

@@ -1,0 +1,54 @@
+"""The method of DataQuality that gives the rows themselves."""
+
+from __future__ import annotations  # help() then shows the types by their short names.
+
+from collections.abc import Hashable
+
+from dqlab.browsing.memory import MemoryRows
+from dqlab.browsing.rows import Rows
+from dqlab.browsing.source import Query
+from dqlab.common import arguments
+from dqlab.quality.base import HasState
+from dqlab.table.labels import find_column
+
+
+class RowMethods(HasState):
+    __slots__ = ()
+
+    def rows(
+        self,
+        where: str | None = None,
+        *,
+        search: str | None = None,
+        sort: Hashable = None,
+        descending: bool = False,
+    ) -> Rows:
+        """Filter, search and sort the rows that are held, as the explorer's Rows tab does.
+
+        Parameters
+        ----------
+        where
+            A condition, written as for a rule's `where`.
+        search
+            Text that some cell of the row must contain, in any case.
+        sort
+            The column to sort by. Ties keep their order, and missing values come last.
+        descending
+            Whether the greatest value comes first.
+
+        Examples
+        --------
+        >>> sales = pd.DataFrame({"shop": ["Oslo", "Rome", "Oslo"], "price": [2, 9, 4]})
+        >>> sales.dq.rows("price < 5", search="oslo", sort="price", descending=True).data
+           shop  price
+        2  Oslo      4
+        0  Oslo      2
+        """
+        state = self._state
+        query = Query(
+            where="" if where is None else arguments.text(where, "where"),
+            search="" if search is None else arguments.text(search, "search"),
+            sort=None if sort is None else find_column(sort, state.schema.keys),
+            descending=arguments.flag(descending, "descending"),
+        )
+        return Rows(MemoryRows(state), query)

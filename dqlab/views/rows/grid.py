@@ -1,0 +1,124 @@
+"""One page of rows, laid out for the template: columns with their bars, and cells with their flags."""
+
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from dqlab.browsing.filters import Between, Filter, OneOf
+from dqlab.browsing.flags import Flag, Flags
+from dqlab.browsing.source import Bar, Page, Query
+from dqlab.common import display
+from dqlab.table.labels import ColumnKey
+from dqlab.views.rows import words
+
+# A longer value opens below the table, so that a page of essays stays quick.
+LONGEST = 400
+# In percent of a distribution's height, so that a single row still shows.
+_LOWEST_BAR = 6
+
+
+class Cell(NamedTuple):
+    """`text` is None for a missing value."""
+
+    text: str | None
+    flags: Sequence[Flag]
+
+
+class DrawnBar(NamedTuple):
+    """`height` is for the rows that meet the query and `outline` for all, each as a share of the tallest."""
+
+    key: str
+    label: str
+    height: int
+    outline: int
+    is_picked: bool
+    is_rest: bool
+
+
+class Heading(NamedTuple):
+    """`place` is the column's position in the table, and `ends` say what its bars span."""
+
+    place: int
+    name: str
+    order: str
+    is_figure: bool
+    bars: list[DrawnBar]
+    ends: list[str]
+
+
+class Line(NamedTuple):
+    position: int
+    label: str
+    cells: list[Cell]
+
+
+def key_of(one: Filter) -> str:
+    return f"filter-{hash(one)}-{hash(repr(one))}"
+
+
+def lines(page: Page, flags: Flags | None) -> list[Line]:
+    rows = page.positions.tolist()
+    columns = []
+    for key, values in page.values.items():
+        flagged = flags.of(key, rows) if flags else {}
+        texts = (None if words.is_missing(value) else words.whole(value) for value in values)
+        columns.append([Cell(text, flagged.get(row, ())) for row, text in zip(rows, texts, strict=True)])
+    labels = (", ".join(map(words.whole, one if isinstance(one, tuple) else [one])) for one in page.labels)
+    return [Line(row, label, cells) for row, label, *cells in zip(rows, labels, *columns, strict=True)]
+
+
+def headings(
+    page: Page, names: Mapping[ColumnKey, str], query: Query, bars: Mapping[ColumnKey, Sequence[Bar]]
+) -> list[Heading]:
+    places, order = (
+        {key: at for at, key in enumerate(names)},
+        "descending" if query.descending else "ascending",
+    )
+    return [
+        Heading(
+            places[key],
+            names[key],
+            order if key == query.sort else "",
+            _are_figures(values),
+            _drawn(bars.get(key, ()), query),
+            _ends(bars.get(key, ())),
+        )
+        for key, values in page.values.items()
+    ]
+
+
+def _are_figures(values: Sequence[object]) -> bool:
+    present = [value for value in values if not words.is_missing(value)]
+    return bool(present) and all(isinstance(value, numbers.Number) for value in present)
+
+
+def _drawn(bars: Sequence[Bar], query: Query) -> list[DrawnBar]:
+    most_rows, most = max((bar.rows for bar in bars), default=0), max((bar.total for bar in bars), default=0)
+    return [
+        DrawnBar(
+            key_of(bar.filter),
+            f"{bar.filter}: {display.count(bar.rows, 'row')}"
+            + (f" of {bar.total:,}" if bar.rows != bar.total else ""),
+            _height(bar.rows, most_rows),
+            _height(bar.total, most),
+            bar.filter in query.filters,
+            _is_rest(bar),
+        )
+        for bar in bars
+    ]
+
+
+def _height(rows: int, most: int) -> int:
+    return max(round(100 * rows / most), _LOWEST_BAR) if rows else 0
+
+
+def _is_rest(bar: Bar) -> bool:
+    return isinstance(bar.filter, OneOf) and (bar.filter.is_negated or bar.filter.values == (None,))
+
+
+def _ends(bars: Sequence[Bar]) -> list[str]:
+    """The first and the last edge or number, or else the first label."""
+    edges = [bar.filter.low for bar in bars if isinstance(bar.filter, Between) and bar.filter.low is not None]
+    values = [bar.filter.values[0] for bar in bars if isinstance(bar.filter, OneOf) and not _is_rest(bar)]
+    ends = edges or (values[:1] if any(isinstance(value, str) for value in values) else values)
+    return list(map(display.cell, ends[:1] + ends[1:][-1:]))

@@ -1,0 +1,70 @@
+"""Cells, filters and flags as the Rows tab writes them."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from dqlab.browsing.filters import Between, Changed, Failing, Filter, Flagged, Found, OneOf, Period
+from dqlab.browsing.flags import Flag
+from dqlab.common import display
+from dqlab.metrics.scope import ALL
+from dqlab.table.labels import ColumnKey
+
+
+def whole(value: object) -> str:
+    """With every digit and character, and nothing added that the search would not find.
+
+    >>> [whole(value) for value in (10001, 2.0, np.float32(0.1), "a ", "", pd.Timestamp("2024-03-01"))]
+    ['10001', '2', '0.1', '"a "', '""', '2024-03-01']
+    """
+    if isinstance(value, str):
+        return display.printable(value if value and value == value.strip() else f'"{value}"')
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    if isinstance(value, np.ndarray):  # Its own text leaves out the middle.
+        value = value.tolist()
+    return display.printable(str(value).removesuffix(" 00:00:00"))
+
+
+def is_missing(value: object) -> bool:
+    return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def kind_of(flag: Flag) -> str:
+    return flag.finding.kind.replace("_", " ")
+
+
+def expected(flag: Flag) -> str:
+    """An estimate has digits that mean nothing."""
+    if is_missing(flag.expected):
+        return ""
+    return whole(float(f"{flag.expected:.10g}") if isinstance(flag.expected, float) else flag.expected)
+
+
+def title(one: Filter, names: Mapping[ColumnKey, str]) -> str:
+    match one:
+        case Between() | OneOf():
+            return f"{names.get(one.column, one.column)}: {one}"
+        case Period():
+            return _period(one)
+        case Found(kind, columns):
+            named = display.listing([names.get(key, str(key)) for key in columns if key])
+            return f"Finding: {kind.replace('_', ' ')}" + (f" in {named}" if named else "")
+        case Flagged():
+            return "With a flagged cell"
+        case Failing(rule):
+            return f"Breaking the rule: {display.printable(rule.name)}"
+        case Changed(fix):
+            return f"Changed by the fix: {fix}"
+
+
+def _period(one: Period) -> str:
+    start, end = (
+        f"row {bound:,}" if isinstance(bound, int | np.integer) else display.cell(bound)
+        for bound in (one.start, one.end)
+    )
+    group = "" if one.group is ALL else display.quoted(one.group) or "with no value"
+    parts = [start and f"from {start}", end and f"before {end}", group and f"in group {group}"]
+    words = ", ".join(filter(None, parts)) or "all rows"
+    return words[0].upper() + words[1:]
