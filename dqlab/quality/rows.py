@@ -8,7 +8,7 @@ from dqlab.browsing.memory import MemoryRows
 from dqlab.browsing.rows import Rows
 from dqlab.browsing.source import Query
 from dqlab.common import arguments
-from dqlab.quality.base import HasState
+from dqlab.state.holder import HasState
 from dqlab.table.labels import find_column
 
 
