@@ -142,7 +142,7 @@ def _bulk(counts: Counts) -> tuple[int, int]:
     if values.dtype.kind == "f":
         values = values / 16  # No span below can overflow.
     else:  # Floats cannot tell large whole numbers apart, but can their distances.
-        values = exact.rise(values, values[[len(values) // 2]])
+        values = exact.difference(values, values[[len(values) // 2]])
     size, last_rank = len(values), counts.at_most[-1] - 1
     ranks = [math.ceil(_TAIL * last_rank), math.floor((1 - _TAIL) * last_rank)]
     low, high = np.searchsorted(counts.at_most, ranks, side="right")
