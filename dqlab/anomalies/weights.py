@@ -20,7 +20,7 @@ from dqlab.state.weighting import (
     LINEAR,
     STEPS,
     Decay,
-    Range,
+    WeightedRange,
     Weighting,
     checked_weight,
 )
@@ -105,7 +105,7 @@ class Weights(display.Result):
                     f"The range from {start} up to {end} is empty: its end is not included."
                 )
             rest = state.weighting.without(*span, by_time)
-            return replace(rest, ranges=(*rest.ranges, Range(*span, weight, by_time)))
+            return replace(rest, ranges=(*rest.ranges, WeightedRange(*span, weight, by_time)))
 
         self._change(step)
 

@@ -12,7 +12,7 @@ from dqlab.common import display, errors
 from dqlab.common.files import home
 from dqlab.common.types import DurationLike, FilePath
 from dqlab.feeds.delivery import addresses, brokers, payload
-from dqlab.feeds.delivery.brokers import Broker, BrokerDown, Embedded, Message
+from dqlab.feeds.delivery.brokers import Broker, BrokerDown, BrokerMessage, Embedded
 from dqlab.feeds.monitoring.judging import SEVERITIES, rank_of
 from dqlab.feeds.monitoring.options import SCALES, length_of
 from dqlab.summaries.windows import Width
@@ -177,7 +177,7 @@ class Subscription:
         if place is None:
             self._move(publisher, 0)  # It was here from the start, and must be told of what it misses.
 
-    def _check_follows(self, message: Message, place: int | None) -> None:
+    def _check_follows(self, message: BrokerMessage, place: int | None) -> None:
         if place is not None and (missed := message.sequence - place - 1):
             raise errors.RowsUnavailable(
                 f"This subscriber fell behind: at least {display.count(missed, 'message')} of {self._topic} "

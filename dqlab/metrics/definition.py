@@ -112,7 +112,7 @@ class Metric:
 BUILT_IN: Registry[Metric] = Registry("metric")
 
 
-class Traits(TypedDict, total=False):
+class MetricTraits(TypedDict, total=False):
     """The fields of a Metric that its function does not tell."""
 
     scanner: Aggregator | None
@@ -128,7 +128,7 @@ class Traits(TypedDict, total=False):
 Read = TypeVar("Read", bound=Callable[..., Measurement | MetricValues])
 
 
-def built_in(**traits: Unpack[Traits]) -> Callable[[Read], Read]:
+def built_in(**traits: Unpack[MetricTraits]) -> Callable[[Read], Read]:
     """Registers a function as the metric of its name, less any trailing underscore."""
 
     def register(read: Read) -> Read:

@@ -10,10 +10,10 @@ from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds
 
 
-class Ranking(NamedTuple):
+class RankedValues(NamedTuple):
     """Values are ranked once, and can then be sorted into cells in many ways at little cost.
 
-    >>> ranking = Ranking.of(np.array([5.0, 2, 90, 1, 2]))
+    >>> ranking = RankedValues.of(np.array([5.0, 2, 90, 1, 2]))
     >>> cells = ranking.in_cells(ranking.ranks, np.zeros(5, int), np.array([5]))
     >>> cells.trimmed_mean(0.2), cells.median_deviation(np.array([2.0]))
     (array([3.]), array([1.]))
@@ -23,7 +23,7 @@ class Ranking(NamedTuple):
     ranks: np.ndarray
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Ranking":
+    def of(cls, values: np.ndarray) -> "RankedValues":
         # NaN would make the sort much slower.
         order, ranks = np.argsort(np.fmin(values, np.inf)), np.empty(len(values), np.int64)
         ranks[order] = np.arange(len(values))

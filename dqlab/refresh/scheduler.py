@@ -49,7 +49,7 @@ def candidates_in(prices: dict[TrackedMetric, Price], state: State) -> list[Refr
     return found
 
 
-class Scheduler:
+class RefreshScheduler:
     """`balance` is the time that was saved up or, below 0, overspent."""
 
     def __init__(self, clock: Clock) -> None:

@@ -18,7 +18,7 @@ from dqlab.refresh.costs import Price, Pricing
 from dqlab.refresh.entry import TrackedMetric
 from dqlab.refresh.jobs import Function, Job, MetricJob, RuleJob
 from dqlab.refresh.runs import Clock
-from dqlab.refresh.scheduler import RefreshOutcome, Scheduler
+from dqlab.refresh.scheduler import RefreshOutcome, RefreshScheduler
 from dqlab.state import users
 from dqlab.state.holder import StateRef
 from dqlab.state.state import State
@@ -34,7 +34,7 @@ class Tracker:
     """`entries` is replaced and never changed, so reading it takes no lock."""
 
     def __init__(self, holder: StateRef, clock: Clock | None = None) -> None:
-        self.holder, self.scheduler = holder, Scheduler(clock or Clock())
+        self.holder, self.scheduler = holder, RefreshScheduler(clock or Clock())
         self.entries: tuple[TrackedMetric, ...] = ()
         self.outcomes: collections.deque[RefreshOutcome] = collections.deque(maxlen=_MOST_OUTCOMES)
         self.streams: tuple[Any, ...] = ()

@@ -16,7 +16,7 @@ EXPONENTIAL, LINEAR, STEPS, FUNCTION = "half_life", "linear", "steps", "function
 _AGES_AHEAD, _MOST_AGES = 3660, 20_000
 
 
-class Range(NamedTuple):
+class WeightedRange(NamedTuple):
     """In microseconds or, unless `by_time`, in rows."""
 
     start: int
@@ -66,7 +66,7 @@ class Decay:
 class Weighting:
     """Of ranges that overlap, the later wins."""
 
-    ranges: tuple[Range, ...] = ()
+    ranges: tuple[WeightedRange, ...] = ()
     decay: Decay | None = None
     anomalous: float = 0.1
     sensitivity: float = 1.0
@@ -101,7 +101,7 @@ class Weighting:
     @classmethod
     def loaded(cls, saved: list[Any]) -> "Weighting":
         ranges, decay, *rest = saved
-        return cls(tuple(Range(*held) for held in ranges), decay and Decay(*decay), *rest)
+        return cls(tuple(WeightedRange(*held) for held in ranges), decay and Decay(*decay), *rest)
 
 
 def checked_weight(value: object, name: str) -> float:

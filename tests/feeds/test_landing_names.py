@@ -16,7 +16,7 @@ import dqlab
 from dqlab.feeds.landing import results, unmatched
 from dqlab.feeds.landing.definition import Feed, FeedsDefinition
 from dqlab.feeds.landing.feeds import Feeds
-from dqlab.feeds.landing.patterns import Pattern
+from dqlab.feeds.landing.patterns import NamePattern
 
 SCALES = {"intervals": ["1h"], "histories": ["7D"], "delays": ["10min"]}
 LATER = "2026-01-01"
@@ -63,7 +63,9 @@ def test_a_name_gives_its_feed_and_time(pattern, name, time):
 )
 def test_globs_mean_what_they_do_in_the_standard_library(pieces, names):
     glob = "".join(pieces[:4])
-    assert Pattern(glob).matches(pa.array(names)).tolist() == [fnmatch.fnmatchcase(n, glob) for n in names]
+    assert NamePattern(glob).matches(pa.array(names)).tolist() == [
+        fnmatch.fnmatchcase(n, glob) for n in names
+    ]
 
 
 @pytest.mark.parametrize(("arrival", "time"), [("00:40", "00:30"), ("01:40", "01:30")])

@@ -20,7 +20,7 @@ class BrokerDown(errors.Error, ConnectionError):
     """The broker cannot be reached just now. The same call may work later."""
 
 
-class Message(NamedTuple):
+class BrokerMessage(NamedTuple):
     sequence: int
     payload: bytes
 
@@ -46,7 +46,7 @@ class Broker(abc.ABC):
         """
 
     @abc.abstractmethod
-    def read(self, topic: str, *, after: int = 0, limit: int = 16) -> list[Message]:
+    def read(self, topic: str, *, after: int = 0, limit: int = 16) -> list[BrokerMessage]:
         """Oldest first."""
 
     @abc.abstractmethod
@@ -120,10 +120,10 @@ class Embedded(Broker):
         with self._opened(writes=True) as db:
             return _append(db, topic, messages, after)
 
-    def read(self, topic: str, *, after: int = 0, limit: int = 16) -> list[Message]:
+    def read(self, topic: str, *, after: int = 0, limit: int = 16) -> list[BrokerMessage]:
         query = "SELECT sequence, payload FROM messages WHERE topic = ? AND sequence > ? ORDER BY 1 LIMIT ?"
         with self._opened() as db:
-            return [Message(*row) for row in db.execute(query, [topic, after, limit])]
+            return [BrokerMessage(*row) for row in db.execute(query, [topic, after, limit])]
 
     def first(self, topic: str) -> int:
         with self._opened() as db:
@@ -163,7 +163,7 @@ class Embedded(Broker):
     def record(
         self,
         notes: Mapping[str, object],
-        messages: Mapping[str, Sequence[Message]] | None = None,
+        messages: Mapping[str, Sequence[BrokerMessage]] | None = None,
         keep_bytes: int = 0,
     ) -> None:
         """All or nothing. A topic that grows is then cut to about `keep_bytes`."""
@@ -291,10 +291,12 @@ class Streams(Broker):
     def publish(self, topic: str, messages: Sequence[tuple[int, bytes]], *, after: int = 0) -> int:
         return int(self._run(_LAST + _PUBLISH, topic, after, *(part for pair in messages for part in pair)))
 
-    def read(self, topic: str, *, after: int = 0, limit: int = 16) -> list[Message]:
+    def read(self, topic: str, *, after: int = 0, limit: int = 16) -> list[BrokerMessage]:
         with self._reaching():
             entries = self._client.xrange(f"{self._prefix}:{topic}", min=f"{after + 1}-0", count=limit)
-        return [Message(int(place.split(b"-")[0]), fields.get(b"payload", b"")) for place, fields in entries]
+        return [
+            BrokerMessage(int(place.split(b"-")[0]), fields.get(b"payload", b"")) for place, fields in entries
+        ]
 
     def last(self, topic: str) -> int:
         return int(self._run(_LAST + "return last", topic))

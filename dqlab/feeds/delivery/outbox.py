@@ -16,7 +16,7 @@ import pandas as pd
 from dqlab.common import arguments, display, errors, files
 from dqlab.common.types import FilePath
 from dqlab.feeds.delivery import addresses, brokers
-from dqlab.feeds.delivery.brokers import Broker, Message
+from dqlab.feeds.delivery.brokers import Broker, BrokerMessage
 from dqlab.feeds.delivery.notices import DEFAULT_SOURCE, Destination
 from dqlab.feeds.delivery.topics import TOPICS, MessageBatch, PublishedMonitor
 from dqlab.feeds.monitoring.monitor import Monitor
@@ -122,7 +122,7 @@ class Outbox:
             # A sequence left out tells subscribers of the hole. Before the first message there is none.
             has_hole = batch.is_cut and marks.get(topic) is not None
             first = self._log.last(topic) + 1 + has_hole
-            messages[topic] = [Message(*pair) for pair in enumerate(batch.payloads, first)]
+            messages[topic] = [BrokerMessage(*pair) for pair in enumerate(batch.payloads, first)]
             sent.rows[topic] += batch.rows
             if has_hole:
                 sent.problems.append(
@@ -157,7 +157,7 @@ class Outbox:
             broker.trim(topic, before=first)
 
 
-def _at(broker: Broker, topic: str, sequence: int) -> list[Message]:
+def _at(broker: Broker, topic: str, sequence: int) -> list[BrokerMessage]:
     return broker.read(topic, after=sequence - 1, limit=1)
 
 

@@ -25,7 +25,7 @@ from dqlab.feeds.landing.definition import (
     Feed,
     FeedsDefinition,
 )
-from dqlab.feeds.landing.patterns import Pattern
+from dqlab.feeds.landing.patterns import NamePattern
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 
@@ -120,7 +120,7 @@ class ContentsConfig(ConfigModel):
 
 
 class FeedConfig(ConfigModel, title="a feed"):
-    pattern: Several[Annotated[str, checked_text(lambda text: Pattern(text).text)]] = Field(
+    pattern: Several[Annotated[str, checked_text(lambda text: NamePattern(text).text)]] = Field(
         examples=[_EXAMPLE]
     )
     tz: Annotated[str | None, checked_text(times.zone_name)] = None

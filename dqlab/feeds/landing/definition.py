@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.common import errors
-from dqlab.feeds.landing.patterns import COLUMNS, TIME, Pattern
+from dqlab.feeds.landing.patterns import COLUMNS, TIME, NamePattern
 from dqlab.feeds.monitoring.events import MOST_GROUPS
 from dqlab.feeds.monitoring.monitor import Monitor, with_group
 from dqlab.table import times
@@ -54,8 +54,8 @@ class Feed:
             raise errors.BadValue(f"The feed {self.name!r} needs a pattern.")
 
     @functools.cached_property
-    def compiled(self) -> list[Pattern]:
-        return [Pattern(text) for text in self.patterns]
+    def compiled(self) -> list[NamePattern]:
+        return [NamePattern(text) for text in self.patterns]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class FeedsDefinition:
         return times.zone_name(self.options.get("tz") or "UTC")
 
     @property
-    def patterns(self) -> list[Pattern]:
+    def patterns(self) -> list[NamePattern]:
         return [pattern for feed in self.feeds for pattern in feed.compiled]
 
     @property

@@ -51,7 +51,7 @@ def _literal(text: str) -> str:
     return "".join(sign if sign.isalnum() else rf"\x{{{ord(sign):x}}}" for sign in text)
 
 
-class Pattern:
+class NamePattern:
     """With no slash, a pattern is for the file's own name, in any subfolder."""
 
     def __init__(self, text: str) -> None:

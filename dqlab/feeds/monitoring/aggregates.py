@@ -8,7 +8,7 @@ import numpy as np
 from dqlab.baselines.online.arrays import padded
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events, rank_key, shape_key, value_key
 from dqlab.metrics.ranks import lane_quantile
-from dqlab.metrics.robust import Ranking, SortedCells
+from dqlab.metrics.robust import RankedValues, SortedCells
 from dqlab.summaries import ragged
 from dqlab.table.times import NO_TIME
 
@@ -104,7 +104,11 @@ def gaps(
 
 
 def summarised(
-    events: Events, window: np.ndarray, is_new: np.ndarray, texts: list[int], rankings: dict[str, Ranking]
+    events: Events,
+    window: np.ndarray,
+    is_new: np.ndarray,
+    texts: list[int],
+    rankings: dict[str, RankedValues],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The cells that `is_new` marks, and their figures. `texts` are the places of the text values."""
     windows, groups = np.nonzero(is_new.T)

@@ -14,7 +14,7 @@ from dqlab.feeds.monitoring.cycles import CycleRecord, ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.events import Events, rank_key, value_key
 from dqlab.feeds.monitoring.expectations import model_in
 from dqlab.feeds.monitoring.judging import Answered, JudgedWindows, Rows
-from dqlab.metrics.robust import Ranking
+from dqlab.metrics.robust import RankedValues
 from dqlab.table.times import NO_TIME
 
 WINDOWS_WITH_MODELS = 4096
@@ -26,14 +26,14 @@ class Pending:
 
     arrived: Events
     timed: Events
-    rankings: dict[str, Ranking]
+    rankings: dict[str, RankedValues]
 
     @classmethod
     def of(cls, events: Events, kinds: Sequence[str | None]) -> "Pending":
         rows = np.flatnonzero(~events.is_from_future)
         timed = events.take(rows[np.argsort(events.time[rows], kind="stable")])
         keys = [value_key(place) for place, kind in enumerate(kinds) if kind != "text"]
-        rankings = {key: Ranking.of(timed.column(key)) for key in keys}
+        rankings = {key: RankedValues.of(timed.column(key)) for key in keys}
         ranks = {rank_key(key): ranking.ranks for key, ranking in rankings.items()}
         return cls(events, replace(timed, columns=timed.columns | ranks), rankings)
 
