@@ -40,7 +40,8 @@ class TrackingMethods(HasState):
         Parameters
         ----------
         metric
-            A name such as "mean", a function of the columns as Series, or rules.
+            A name such as "mean", a function of the columns as Series, or rules. A `name` in `tracked`
+            stands for that metric, even after `untrack`.
         *columns
             The labels of the columns that it reads.
         importance

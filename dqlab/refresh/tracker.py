@@ -27,7 +27,7 @@ from dqlab.validation.suite import rules_in
 
 Trackable = str | Function | Rule | Iterable[Rule | Iterable[Rule]]
 PolicyOption = str | Callable[[pd.DataFrame], object]
-_MOST_OUTCOMES = 300
+_MOST_OUTCOMES, _MOST_UNTRACKED = 300, 50
 
 
 class Tracker:
@@ -37,6 +37,8 @@ class Tracker:
         self.holder, self.scheduler = holder, RefreshScheduler(clock or Clock())
         self.entries: tuple[TrackedMetric, ...] = ()
         self.outcomes: collections.deque[RefreshOutcome] = collections.deque(maxlen=_MOST_OUTCOMES)
+        # The latest first, so that `track` can take one back by its name.
+        self._untracked: collections.deque[tuple[str, Job]] = collections.deque(maxlen=_MOST_UNTRACKED)
         self.streams: tuple[Any, ...] = ()
         # With a lock each, two streams whose subscribers pause the other would wait for ever.
         self.streams_turn = threading.RLock()
@@ -92,6 +94,7 @@ class Tracker:
                 if _held(job, self.entries) is None:
                     raise errors.unknown("tracked metric", job.label, [entry.name for entry in self.entries])
             gone = {_held(job, self.entries) for job in jobs}
+            self._untracked.extendleft((entry.name, entry.job) for entry in self.entries if entry in gone)
             self.hold([entry for entry in self.entries if entry not in gone])
 
     def _jobs(
@@ -109,8 +112,9 @@ class Tracker:
                 raise errors.BadType("A rule names its own columns. Give it only importance=.")
             return [RuleJob(rule) for rule in rules]
         is_name = is_bare and isinstance(given, str) and given not in BUILT_IN and given not in users.DEFINED
-        if is_name and (named := [entry.job for entry in self.entries if entry.name == given]):
-            return named
+        known = [*((entry.name, entry.job) for entry in self.entries), *self._untracked] if is_name else []
+        if named := [job for name, job in known if name == given]:
+            return named[:1]
         return [MetricJob.checked(given, labels, options, group, state)]
 
     def hold(self, entries: Sequence[TrackedMetric]) -> None:

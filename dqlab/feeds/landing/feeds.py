@@ -170,7 +170,7 @@ class Feeds(display.Served):
             self._kept.append(entries.of_frame(files, results.definition.zone))
         return self
 
-    def feedback(self, alert_id: int, verdict: str, *, source: str = "files") -> "Feeds":
+    def feedback(self, alert_id: int, verdict: str | None, *, source: str = "files") -> "Feeds":
         """Say what an incident was. A running watcher has it from its next poll.
 
         Parameters
@@ -179,6 +179,7 @@ class Feeds(display.Served):
             The incident's `id` in `alerts`.
         verdict
             "expected" widens the band to hold the like. "real" keeps the incident out of the baselines.
+            None clears an earlier verdict.
         source
             The incident's monitor: "files" or "contents".
 

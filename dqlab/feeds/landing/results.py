@@ -17,7 +17,7 @@ from dqlab.feeds.landing.entries import JournalEntry
 from dqlab.feeds.landing.journal import Journal, merged
 from dqlab.feeds.monitoring.events import MOST_CODES
 from dqlab.feeds.monitoring.monitor import Monitor
-from dqlab.feeds.monitoring.state import VERDICTS
+from dqlab.feeds.monitoring.state import checked_verdict
 from dqlab.table import times
 
 RECENT_OF_FEED, RECENT_UNMATCHED = 500, 50_000
@@ -34,7 +34,7 @@ class _Feedback(TypedDict):
     source: str
     edition: int
     id: int
-    verdict: str
+    verdict: str | None
     group: str
     start: str
     end: str
@@ -108,12 +108,11 @@ class Results:
                 records[name] = times.as_index(table[name].to_numpy(), self.definition.zone)
             self.contents.observe(records)
 
-    def feedback_entry(self, source: str, incident: object, verdict: str) -> JournalEntry:
+    def feedback_entry(self, source: str, incident: object, verdict: str | None) -> JournalEntry:
         """It describes the incident too, so that it can be found under another id."""
         if source not in self.monitors:
             raise errors.unknown("source", source, self.monitors)
-        if verdict not in tuple(VERDICTS):
-            raise errors.unknown("verdict", verdict, VERDICTS)
+        verdict = checked_verdict(verdict)
         alerts = self.monitors[source].alerts().set_index("id")
         if not arguments.is_integer(incident) or incident not in alerts.index:
             raise errors.unknown("incident", incident, alerts.index[::-1].tolist())

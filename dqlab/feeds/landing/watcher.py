@@ -137,7 +137,7 @@ class Watcher:
 
 def _sentence(row: AlertRow, source: str, earlier: list[str] | None) -> str:
     if earlier is not None and display.cell(row.feedback) != earlier[2]:
-        word = f"MARKED {row.feedback.upper()}"
+        word = "MARK CLEARED" if pd.isna(row.feedback) else f"MARKED {row.feedback.upper()}"
     elif row.state == "resolved":
         word = "RESOLVED by late data"
     elif row.state == "ended":

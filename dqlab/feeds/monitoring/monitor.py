@@ -146,7 +146,7 @@ class Monitor(display.Served):
 
         return self._change(change)
 
-    def feedback(self, alert_id: int, verdict: str) -> "Monitor":
+    def feedback(self, alert_id: int, verdict: str | None) -> "Monitor":
         """Mark an incident as expected or real, from the next window on, and return the monitor.
 
         Parameters
@@ -155,6 +155,7 @@ class Monitor(display.Served):
             An `id` of `alerts()`.
         verdict
             "expected" widens the bands to hold the like. "real" keeps the incident out of the baselines.
+            None clears an earlier verdict.
 
         Examples
         --------

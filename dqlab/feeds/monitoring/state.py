@@ -201,9 +201,15 @@ def _kept(chunks: tuple[Rows, ...], new: Rows | None, oldest: int) -> tuple[Rows
 VERDICTS = {"expected": ACCEPTED, "real": REJECTED}
 
 
+def checked_verdict(verdict: object) -> str | None:
+    """None clears an earlier one."""
+    if verdict is None or (isinstance(verdict, str) and verdict in VERDICTS):
+        return verdict
+    raise errors.unknown("verdict", verdict, VERDICTS)
+
+
 def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> MonitorState:
-    if not isinstance(verdict, str) or verdict not in VERDICTS:
-        raise errors.unknown("verdict", verdict, VERDICTS)
+    verdict = checked_verdict(verdict)
     if not arguments.is_integer(alert_id) or alert_id not in state.incidents:
         raise errors.unknown("alert", alert_id, reversed(state.incidents))
     assert state.clock is not None
@@ -212,8 +218,16 @@ def with_feedback(state: MonitorState, alert_id: object, verdict: object) -> Mon
         return state
     incident.feedback = verdict
     incident.changed(state.clock)
-    tracks = tuple(_ruled(setting, own, incident, VERDICTS[verdict]) for setting, own in state.each_track())
-    return replace(state, tracks=tracks, incidents=log.incidents)
+    marked = [incident]
+    if verdict is None:
+        # A verdict covers whole cycles, which the group's other marked incidents may share.
+        alike = (one for one in log.incidents.values() if one.headline.group == incident.headline.group)
+        marked += sorted((one for one in alike if one.feedback), key=lambda one: one.updated_at)
+    for one in marked:
+        code = VERDICTS[one.feedback] if one.feedback else 0
+        tracks = tuple(_ruled(setting, own, one, code) for setting, own in state.each_track())
+        state = replace(state, tracks=tracks)
+    return replace(state, incidents=log.incidents)
 
 
 @np.errstate(all="ignore")
