@@ -17,9 +17,9 @@ from dqlab.common.files import FileVersions
 from dqlab.common.types import FilePath
 from dqlab.common.yaml_text import Items, Section, Tree, written
 from dqlab.pipelines import sources
-from dqlab.pipelines import steps as built_in
 from dqlab.pipelines.graph import Graph
 from dqlab.pipelines.kinds.base import KINDS, WIRING, Step, blaming, checked_name
+from dqlab.pipelines.steps import function
 from dqlab.repair import fix_file
 from dqlab.validation.rule_files import rule_file, serialization
 
@@ -90,7 +90,7 @@ def steps_in(given: object) -> list[Step]:
         if isinstance(one, type) and issubclass(one, Step):
             raise errors.BadType(f"Call the step to make it, as in steps.{one.kind}(...).")
         one = step_from(one) if isinstance(one, Mapping) else one
-        found.append(one if isinstance(one, Step) else built_in.function(one))
+        found.append(one if isinstance(one, Step) else function(one))
     return found
 
 

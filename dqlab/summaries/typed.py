@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from dqlab.summaries import kmv as sample
 from dqlab.summaries import ragged
 from dqlab.summaries.counting import regroup_counts
 from dqlab.summaries.counts import Counts, Resolution, thin
-from dqlab.summaries.kmv import KmvSketch
+from dqlab.summaries.kmv import RELATIVE_ERROR, KmvSketch
 from dqlab.summaries.moments import Moments
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import kinds
@@ -140,6 +139,6 @@ def regroup_lanes(lanes: Sequence[TypedSummary], regrouping: Regrouping) -> Type
 
 def _narrowed_by_sample(digest: ExactTotals, merged: KmvSketch) -> ExactTotals:
     estimate = np.clip(round(merged.distinct), digest.fewest_distinct, digest.count)
-    margin = (estimate * sample.RELATIVE_ERROR).astype(np.int64)
+    margin = (estimate * RELATIVE_ERROR).astype(np.int64)
     # The bounds are centred on the estimate, which is what a reader takes from them.
     return replace(digest, fewest_distinct=estimate - margin, most_distinct=estimate + margin)
