@@ -58,7 +58,7 @@ class ConfigFile:
             )
         known = [str(number) for number in range(1, self.version + 1)]
         if str(version).removesuffix(".0") not in known:
-            raise arguments.refusal(version, "version", " or ".join(known))
+            raise arguments.refusal(version, "version", display.listing(known, len(known), "or"))
 
     def check_top(self, top: Section, known: Sequence[str]) -> None:
         """A misspelt key is told before the one that it leaves missing."""

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Self
 
 _CHOICES_LISTED = 12
+_SHORTEST_FORM = 3
 _INSIDE = re.compile(r"dqlab\.(?!views)|(contextlib|functools)$")
 
 
@@ -89,11 +90,24 @@ def unknown(what: str, given: object, choices: Iterable[object]) -> UnknownName:
     if not options:
         return UnknownName(f"{message} There are none to choose from.")
     folded = {str(option).casefold(): option for option in reversed(options)}
-    for nearest in difflib.get_close_matches(str(given).casefold(), folded, n=1, cutoff=0.5):
+    if (nearest := _nearest(str(given).casefold(), list(folded))) is not None:
         message += f" Did you mean {folded[nearest]!r}?"
-    listed = ", ".join(map(repr, options[:_CHOICES_LISTED]))
-    more = f" and {len(options) - _CHOICES_LISTED} more" if len(options) > _CHOICES_LISTED else ""
+    # "And 1 more" would be no shorter than the choice that it hides.
+    shown = options if len(options) <= _CHOICES_LISTED + 1 else options[:_CHOICES_LISTED]
+    listed = ", ".join(map(repr, shown))
+    more = f" and {len(options) - len(shown)} more" if len(shown) < len(options) else ""
     return UnknownName(f"{message} The choices are {listed}{more}.")
+
+
+def _nearest(given: str, choices: list[str]) -> str | None:
+    """A slip of the keys, or else a short form such as "sep", or else whatever is somewhat alike."""
+    longer = [one for one in choices if len(given) >= _SHORTEST_FORM and one.startswith(given)]
+    found = (
+        difflib.get_close_matches(given, choices, n=1, cutoff=0.75)
+        or sorted(longer, key=len)
+        or difflib.get_close_matches(given, choices, n=1, cutoff=0.5)
+    )
+    return found[0] if found else None
 
 
 def reason(cause: BaseException) -> str:

@@ -58,7 +58,8 @@ class Registry(dict[str, T]):
         raise self.unknown(name)
 
     def unknown(self, name: object) -> errors.UnknownName:
-        choices = [*(own for names in self._built_in for own in names), *self]
+        # Sorted, since the order of registration is that of the imports.
+        choices = sorted([*(own for names in self._built_in for own in names), *self])
         return errors.UnknownName(f"{errors.unknown(self._noun, name, choices)} {self._advice}".rstrip())
 
     def name_of(self, entry: object) -> str | None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.config import ConfigFile, list_layout
@@ -137,7 +137,14 @@ class _PipelineFile(ConfigModel):
     batch_rows: Annotated[int, checked(checked_batch_rows)] = BATCH_ROWS
     outputs: Annotated[list[str] | None, checked(checked_outputs)] = None
     max_quarantine_share: Annotated[float, checked(arguments.share)] = MAX_QUARANTINE_SHARE
-    steps: list[Annotated[Section, built(lambda tree, _: _step_section(tree))]] = Field(min_length=1)
+    steps: list[Annotated[Section, built(lambda tree, _: _step_section(tree))]]
+
+    @field_validator("steps", mode="before")
+    @classmethod
+    def _listed(cls, given: Tree) -> Items:
+        if not isinstance(given, Items) or not given:
+            raise errors.BadValue("steps must be a list, in which each starts like '- step: filter'.")
+        return given
 
 
 def load(path: FilePath, files: FileVersions) -> tuple[PipelineDefinition, dict[str, object]]:

@@ -18,6 +18,7 @@ import pyarrow.compute as pc
 from dqlab.common import display, errors
 from dqlab.common.secrets import redact, split_url
 from dqlab.common.types import FilePath, TableLike
+from dqlab.engines.sources import is_dask_frame
 from dqlab.io import Chunk, Input, InputPart, open_input
 from dqlab.io import options as reading
 from dqlab.pipelines import values
@@ -48,6 +49,10 @@ def working_schema(schema: pa.Schema) -> pa.Schema:
 
 def as_table(data: object) -> pa.Table:
     """A time index and the named levels of an index carry meaning, and become columns."""
+    if is_dask_frame(data):
+        raise errors.BadType(
+            "A pipeline takes no Dask dataframe. Give the path of its files, and client= to use a cluster."
+        )
     if not isinstance(data, pd.DataFrame) and not hasattr(data, "__arrow_c_stream__"):
         raise errors.BadType(f"Expected a path, a frame or an Arrow stream, not {type(data).__name__}.")
     try:
