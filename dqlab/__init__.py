@@ -1,4 +1,18 @@
-"""A Jupyter-native data quality toolkit. Importing it gives every pandas frame a `.dq`."""
+"""A Jupyter-native data quality toolkit. Importing it gives every pandas frame a `.dq`.
+
+`df.dq` is a `DataQuality`. In a notebook it opens the explorer, and `help(df.dq)` lists its methods. The
+other ways in are `read` and `scan` for files, `Suite` and `rules` to check data, `Fixes` to repair it,
+`Pipeline` for jobs, and `Monitor` for feeds. Every error is a `dqlab.Error`.
+
+Examples
+--------
+>>> import dqlab
+>>> weather = dqlab.datasets.load("weather")
+>>> findings = weather.dq.findings()  # what looks wrong
+>>> fixes = weather.dq.suggest_fixes()  # repairs, which `clean` applies
+>>> weather.dq.metric("max", "temp")
+100.04
+"""
 
 import importlib
 from typing import TYPE_CHECKING

@@ -11,8 +11,6 @@ from dqlab.state.options import Options
 MODULES = (dqlab, dqlab.datasets, dqlab.feeds, dqlab.pipelines, dqlab.pipelines.steps, dqlab.rules)
 # The classes that users call. The others are results, whose constructors are not public.
 CONSTRUCTED = {"DataQuality", "Suite", "Fixes", "Monitor", "Pipeline", "Feeds", "Catalogue"}
-# Still to be documented. Do not add to these.
-NOT_YET = {"Measurement.to_frame", "Pairs.measure", "Profile.measure", "define_metric", "scan"}
 
 
 def public_objects():
@@ -53,7 +51,7 @@ def lacks(found):
 
 def test_every_public_call_explains_its_parameters():
     assert len(PUBLIC) > 200
-    found = {name: lacks(one) for name, one in PUBLIC.items() if name not in NOT_YET}
+    found = {name: lacks(one) for name, one in PUBLIC.items()}
     assert {name: what for name, what in found.items() if what} == {}
 
 

@@ -51,6 +51,18 @@ def test_each_window_has_the_value_of_its_own_rows(name):
         assert_same_value(found, expected.value, name)
 
 
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_appended_batches_and_a_saved_state_give_the_value_of_all_rows(name):
+    columns, options = columns_for(BUILT_IN[name]), BUILT_IN[name].example
+    expected = dqlab.DataQuality(FRAME).metric(name, *columns, **options)
+    dq = dqlab.DataQuality(FRAME[:1], keep_rows=0, summaries=["columns", "pairs", "duplicates"])
+    dq.metric(name, *columns, **options)
+    for batch in (FRAME[1:1], FRAME[1:2], FRAME[2:]):
+        dq.append(batch)
+    for own in (dq, dqlab.load(dq.to_bytes())):
+        assert_same_value(own.metric(name, *columns, **options), expected, name)
+
+
 @pytest.mark.parametrize("name", [name for name in BUILT_IN if BUILT_IN[name].weighing is Weighing.TOTAL])
 def test_a_total_grows_with_the_weights(name):
     dq = dqlab.DataQuality(FRAME, window="1D")
