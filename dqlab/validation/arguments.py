@@ -42,7 +42,7 @@ def checked_duration(value: object, name: str) -> str:
 
 Holds: TypeAlias = Literal[
     "column", "columns", "choice", "flag", "number", "duration", "values", "text",
-    "function", "time", "schema", "data", "code",
+    "function", "time", "schema", "data", "table", "references", "code",
 ]  # fmt: skip
 _HOLDS: dict[Parser, Holds] = {
     checked_label: "column",
@@ -63,7 +63,8 @@ class Argument(NamedTuple):
     """One argument of a rule, as a form needs to know it. The `hint` is for a box that is blank.
 
     It `holds` something to pick or type, or a part of the data: its "time" column, its "schema" or the "data"
-    itself. A "function" is one of `rules.available()`, and "code" is what only code can give.
+    itself. A "function" is one of `rules.available()`, and "code" is what only code can give. A "table"
+    is another one, and "references" are columns of that.
     """
 
     name: str

@@ -34,6 +34,21 @@ function morph(node, wanted) {
 
 const keyOf = (control) => control.closest("[data-key]")?.dataset.key ?? "";
 
+// Notes where the keyboard is. If a redraw then removes that control, the result moves on to what took its place:
+// to the start of the next item, and never to its like button, which a second Enter would press.
+function focusKeeper(root) {
+  const focused = root.getRootNode().activeElement;
+  if (!root.contains(focused) || !focused.matches(":focus-visible")) return () => {};
+  const controls = () => [...root.querySelectorAll(":is(button, input, select, [tabindex]):not(:disabled)")];
+  const [before, item] = [controls(), focused.closest("[data-key]")];
+  return () => {
+    if ((focused.isConnected && !focused.disabled) || !before.includes(focused)) return;
+    const at = before.findIndex((one) => (item && !item.isConnected ? item : focused).contains(one));
+    const after = controls();
+    (after[at] ?? after.at(-1))?.focus({ preventScroll: true });
+  };
+}
+
 // A control shows what Python holds, except while the user's own change is still on its way.
 function restore(control, isMoving) {
   if (control.type === "range") {
@@ -172,11 +187,13 @@ function board({ name: own, parts: names, charts }, deliver) {
   for (const name of charts) painters[name] ??= vegaChart(box(name)).paint;
 
   function draw(changed) {
+    const keepFocus = focusKeeper(root);
     Object.assign(parts, changed);
     for (const name of names.filter((name) => name in changed)) {
       if (painters[name]) painters[name](parts[name]);
       else morph(box(name), Object.assign(document.createElement("template"), { innerHTML: parts[name] }).content);
     }
+    keepFocus();
     hooks.onDraw?.(changed);
     settle();
   }

@@ -53,7 +53,7 @@ def test_what_is_ticked_and_edited_is_exactly_what_is_accepted(notebook):
     high.fill("56")
     expect(level.locator(".dq-tally")).to_have_text("Held in 29 of 30 windows")
     expect(level.locator(".dq-failed")).to_have_attribute("title", "2024-03-10")
-    press(level, "Failing rows")
+    press(level, "Details")
     expect(level.locator(".dq-sample tbody tr")).to_have_count(3)
     expect(level.locator(".dq-sample")).to_contain_text(HOSTILE)
 
@@ -96,7 +96,7 @@ def test_a_rule_from_the_form_is_edited_checked_copied_and_downloaded(notebook):
     notebook.run(2, "dq.accept(rules.not_null('time')).append(readings('2024-03-31', 1));")
     expect(explorer.locator(".dq-lead")).to_contain_text("did not pass: 1 failed, 1 passed")
     press(explorer, "Last check")
-    press(explorer, "Failing rows")
+    press(explorer, "Details")
     expect(explorer.locator(".dq-sample tbody tr")).to_have_count(12)
 
     press(explorer, "Accepted (2)")

@@ -19,8 +19,8 @@ from dqlab.validation.arguments import checked_label
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import FUNCTIONS, RowCheck, argument
 from dqlab.validation.checks.factory import rule_of
-from dqlab.views.constraints import form, model
-from dqlab.views.constraints.tab import HTML, ConstraintsTab
+from dqlab.views.constraints import boxes, model
+from dqlab.views.constraints.tab import ConstraintsTab
 
 SECTIONS = ("accepted", "rejected", "checked", "form", "suggested")
 RANGE, PRESENT, SITES = (
@@ -291,6 +291,7 @@ FILLED = [
     ({"column": 1, "other": 1}, rules.same_sign("level", "level")),
     ({"columns": 2, "other": 3}, rules.determines("site", "code")),
     ({"exact": "on"}, rules.schema(["time", "level", "site", "code"], exact=True)),
+    ({"last": "3h"}, rules.reaches_end("3h", per=PER_DAY)),
     ({"low": 4}, rules.row_count(4, per=PER_DAY)),
     ({"column": 2, "groups": "a, b", "per": ""}, rules.expected_groups("site", ["a", "b"])),
     ({"column": 1, "metric": "max", "high": 9}, rules.metric("max", "level", high=9, per=PER_DAY)),
@@ -363,10 +364,9 @@ def test_a_new_kind_of_rule_gets_its_form_and_its_boxes(dq, tab, request):
     assert list(dq.constraints) == [rules.multiple("level", step=5)]
 
 
-def test_the_tab_knows_every_kind_of_rule(dq):
-    assert set(KINDS) - set(dict(form.RuleForm(dq).kinds)) == {"foreign_key"}
-    assert "Failing rows" in HTML.rows_link(rules.not_null("x"), is_open=False)
-    assert "Failures" in HTML.rows_link(rules.row_count(1), is_open=False)
+def test_the_tab_knows_every_kind_of_rule(tab):
+    fill(tab)
+    assert all(f'<option value="{kind}"' in tab.parts["body"] for kind in KINDS)
 
 
 @pytest.mark.parametrize(
@@ -382,12 +382,16 @@ def test_the_tab_knows_every_kind_of_rule(dq):
         rules.matches("a", " 1,000 "),
         rules.no_spikes("a", 0.1, time="t"),
         rules.not_flat("a", 7),
+        rules.holds("`a b` == c * 1.1", tolerance=1e-9, where="d > 0"),
+        rules.unique("a", across_batches=True),
+        rules.row_count(4, 9, seasons={"Sat-Sun": [None, 3], "Mon": [1, 2]}, per=PER_DAY),
+        rules.metric("missing_rate", "a", high=0.07, seasons={"Sun": [0.1 + 0.2, 0.7]}, per=PER_DAY),
         rules.not_flat("a", 7, ignore=[0, 2.5]),
     ],
     ids=str,
 )
 def test_the_boxes_read_back_as_the_same_rule(rule):
-    assert rule.replace(**form.changes_of(rule, form.boxes_of(rule))) == rule
+    assert rule.replace(**boxes.changes_of(rule, boxes.boxes_of(rule))) == rule
 
 
 @pytest.mark.parametrize(
@@ -453,11 +457,11 @@ def test_an_empty_tab_learns_when_rows_arrive(offered):
 
 
 def box_names(rule):
-    return [box.name for box in form.boxes_of(rule)]
+    return [box.name for box in boxes.boxes_of(rule)]
 
 
 def test_the_columns_that_a_leakage_rule_ignores_can_be_edited():
-    assert box_names(rules.no_leakage("a")) == ["max_strength", "ignore", "severity"]
+    assert box_names(rules.no_leakage("a")) == ["max_strength", "ignore", "severity", "where"]
 
 
 def test_a_rule_that_can_tolerate_nothing_has_no_box_for_it():

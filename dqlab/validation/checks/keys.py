@@ -246,11 +246,12 @@ class ForeignKey(RowCheck):
     """As in SQL, a row that lacks a part of the key is not tested."""
 
     kind = "foreign_key"
+    title = "Foreign key: in another table"
     has_natural_exceptions = True
     scope = CheckScope.ROW
     columns: list[Hashable] = argument(required_labels)
-    table: str = argument(arguments.text)
-    references: list[Hashable] | None = argument(required_labels, None)
+    table: str = argument(arguments.text, title="Other table", holds="table")
+    references: list[Hashable] | None = argument(required_labels, None, holds="references")
 
     def __post_init__(self) -> None:
         if len(self.theirs) != len(self.columns):

@@ -1,6 +1,5 @@
-"""A rule's arguments as controls: to edit a rule, or to make one. Each kind of rule describes its own."""
+"""The form that makes a new rule. Each kind of rule describes its own arguments."""
 
-from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import pandas as pd
@@ -8,95 +7,31 @@ import pandas as pd
 from dqlab import rules
 from dqlab.common import errors
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.arguments import Argument, Holds
+from dqlab.validation.arguments import Argument
 from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import FUNCTIONS
 from dqlab.views import fields
+from dqlab.views.constraints import boxes
+from dqlab.views.constraints.other_table import OtherTable
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
-# What is typed can change while a rule keeps its id. What is picked makes it another rule.
-TYPED = ("number", "duration", "values", "text")
 PICKED = ("column", "columns", "choice", "function")
-
-
-def _option(name: str, holds: Holds, title: str, hint: str = "", choices: tuple[str, ...] = ()) -> Argument:
-    return Argument(name, holds, title, hint, choices, is_positional=False, is_required=False)
-
-
-_PER = _option("per", "flag", "in each window")
-_WHERE = _option("where", "text", "Where", "a == 'x' and b > 0")
-_TOLERANCE = _option("tolerated", "number", "Tolerate", "none")
-_SEVERITY = _option("severity", "choice", "Severity", choices=("error", "warning"))
-OPTIONS = (_WHERE, _TOLERANCE, _SEVERITY)
+OPTIONS = (boxes.WHERE, boxes.TOLERANCE, boxes.SEVERITY)
+_PER = boxes.option("per", "flag", "in each window")
 _AT_FIRST = {"severity": "error", "per": "on"}
 
 
-def boxes_of(rule: rules.Rule) -> dict[Argument, str]:
-    """What can be edited, with its text.
-
-    >>> {box.name: text for box, text in boxes_of(rules.one_of("a", ["x", "y, z"], max_share=0.07)).items()}
-    {'values': 'x, "y, z"', 'tolerated': '7%', 'severity': 'error'}
-    """
-    held = rule.parameters
-    metric = held.get("metric")
-    spelled = fields.as_percent if isinstance(metric, str) and fields.is_rate(metric) else fields.spelled
-    boxes = {}
-    for box in KINDS[rule.kind].described():
-        if box.holds == "values":
-            values = held[box.name] or ()
-            if not any(isinstance(one, list) for one in values):  # Groups of several columns need code.
-                boxes[box] = fields.as_list(values)
-        elif box.holds in TYPED:
-            boxes[box] = spelled(held[box.name])
-    if rule.takes_tolerance:
-        boxes[_TOLERANCE] = fields.as_percent(held["max_share"]) or fields.spelled(held["max_count"])
-    return boxes | {_SEVERITY: rule.severity}
-
-
-def changes_of(rule: rules.Rule, texts: Mapping[Argument, str]) -> dict[str, object]:
-    """Keywords for its `replace`."""
-    held = rule.parameters
-    return {
-        name: value
-        for box, text in texts.items()
-        for name, value in _keywords(box, text, held.get(box.name) or ()).items()
-    }
-
-
-def _keywords(box: Argument, text: str, like: Sequence[object] = ()) -> dict[str, object]:
-    """The items of a list are read as values `like` these. The rule itself judges what the text gives."""
-    if box == _TOLERANCE:
-        return _tolerance(text.strip())
-    match box.holds:
-        case "values":
-            return {box.name: fields.read_list(text, like) or ([] if box.is_required else None)}
-        case "number":
-            return {box.name: fields.read_number(text)}
-        case "duration":
-            return {box.name: text.strip() or None}
-        case "flag":
-            return {box.name: bool(text)}
-        case "choice":
-            return {box.name: text if text in box.choices else box.choices[0]}
-    return {box.name: text or None}
-
-
-def _tolerance(text: str) -> dict[str, object]:
-    amount = fields.read_number(text) if text else 0
-    if text.endswith("%") and isinstance(amount, float) and 0 <= amount <= 1:
-        return {"max_share": amount, "max_count": None}
-    if isinstance(amount, int) and amount >= 0:
-        return {"max_share": None, "max_count": amount}
-    raise errors.BadValue(f"Tolerate a share up to 100%, such as 0.5%, or a count such as 3; not {text!r}.")
-
-
 class RuleForm:
-    """What is typed stays when the kind changes. Columns are held by key, since their places can change."""
+    """What is typed stays when the kind changes. Columns are held by key, since their places can change.
 
-    def __init__(self, dq: "DataQuality") -> None:
-        self._dq = dq
+    With no `other_table`, it offers no kind that needs one.
+    """
+
+    def __init__(self, dq: "DataQuality", other_table: OtherTable | None) -> None:
+        self._dq, self.other_table = dq, other_table
+        self.added = 0
         self.kind = "not_null"
         self.texts = dict(_AT_FIRST)
         self.picked: dict[str, ColumnKey | None] = {}
@@ -106,7 +41,13 @@ class RuleForm:
     @property
     def kinds(self) -> list[tuple[str, str]]:
         titled = [(kind, check.title) for kind, check in KINDS.items() if check.title]
+        if self.other_table is None:
+            titled = [(kind, title) for kind, title in titled if not _needs_table(kind)]
         return sorted(titled, key=lambda pair: pair[1])
+
+    @property
+    def needs_table(self) -> bool:
+        return _needs_table(self.kind)
 
     @property
     def checks(self) -> list[tuple[str, str]]:
@@ -134,8 +75,12 @@ class RuleForm:
     def edit(self, name: str, text: str) -> None:
         self.is_refused = False
         controls = self.controls
-        if name == "kind" and text in KINDS:
-            self.kind = text
+        if name == "kind":
+            self.kind = text if text in dict(self.kinds) else self.kind
+        elif self.other_table and name == "table":
+            self.other_table.choose(text)
+        elif self.other_table and name == "path":
+            self.other_table.type_path(text)
         elif name in ("columns", "drop"):
             key = fields.column_at(self._dq.columns, text)
             if name == "drop":
@@ -147,12 +92,18 @@ class RuleForm:
         else:
             self.texts[name] = text
 
+    def pair(self, ours: str, theirs: str) -> None:
+        """Both are places: among the columns of this table, and of the other."""
+        if self.other_table and (key := fields.column_at(self._dq.columns, ours)) is not None:
+            self.other_table.pair(key, theirs)
+
     def add(self) -> rules.Rule | None:
         """Accepts the rule. If it is not complete, the form says why."""
         rule, _ = self.preview()
         self.is_refused = rule is None
         if rule is not None:
             self._dq.accept(rule)
+            self.added += 1
             self.texts, self.picked, self.several = dict(_AT_FIRST), {"column": self.picked.get("column")}, []
         return rule
 
@@ -166,11 +117,10 @@ class RuleForm:
     def _rule(self) -> rules.Rule:
         controls, options = self.controls, self._dq.options
         given: dict[str, object] = {}
-        for name, argument in (controls | {"tolerated": _TOLERANCE, "severity": _SEVERITY}).items():
+        for name, argument in (controls | {one.name: one for one in OPTIONS}).items():
             given |= self._given(name, argument)
         if given.pop("per", False):
             given["per"] = {"time": options.time, "window": options.window, "tz": options.tz}
-        given["where"] = self.texts.get("where", "").strip() or None
         given["by"] = self.picked.get("by") or self.groups or None
         positional = [given.pop(one.name) for one in controls.values() if one.is_positional]
         # A blank box leaves the default.
@@ -183,8 +133,12 @@ class RuleForm:
         chosen = {"column": self.picked.get(name), "columns": self.several, "function": text}
         if argument.holds in of_table:
             return {argument.name: of_table[argument.holds]}
+        if self.other_table and argument.holds == "table":
+            return {argument.name: self.other_table.table()}
+        if self.other_table and argument.holds == "references":
+            return {argument.name: self.other_table.references(self.several)}
         if argument.holds not in chosen:
-            return _keywords(argument, text, self._example() if argument.holds == "values" else ())
+            return boxes.keywords(argument, text, self._example() if argument.holds == "values" else ())
         if not chosen[argument.holds]:
             what = {"function": "a check", "other": "the other column"}.get(name, "a column")
             raise errors.BadValue(f"Choose {what}.")
@@ -201,3 +155,7 @@ class RuleForm:
         except errors.Error:
             return []
         return [mode] if pd.api.types.is_scalar(mode) and not pd.isna(mode) else []
+
+
+def _needs_table(kind: str) -> bool:
+    return any(one.holds == "table" for one in KINDS[kind].described())

@@ -1,22 +1,25 @@
 """The rules of a DataQuality with the user's ticks and edits, and the calls that the buttons stand for."""
 
 import copy
-from collections.abc import Iterable, Sequence
-from functools import cached_property, partial
-from itertools import groupby
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import count, groupby
+from typing import TYPE_CHECKING, NamedTuple
 
 from dqlab.common import display, errors
 from dqlab.rules import Rule
-from dqlab.table.labels import ColumnKey, as_key
+from dqlab.table.labels import ColumnKey
 from dqlab.validation.accepted import edits
-from dqlab.validation.arguments import Argument
 from dqlab.validation.suite import Suite
 from dqlab.views import fields
-from dqlab.views.constraints import form
+from dqlab.views.constraints.boxes import boxes_of
+from dqlab.views.constraints.decisions import Decision, RuleLists
+from dqlab.views.constraints.draft import Draft, matched
+from dqlab.views.constraints.form import RuleForm
+from dqlab.views.constraints.other_table import OtherTable
 from dqlab.views.constraints.outcomes import Records
 from dqlab.views.gate import is_locked
-from dqlab.views.review import ReviewItem, ReviewList
+from dqlab.views.review import ReviewList
 from dqlab.views.scheduler import Worker
 
 if TYPE_CHECKING:
@@ -26,61 +29,24 @@ PAGE = 100
 SUGGESTED, ACCEPTED, REJECTED = "suggested", "accepted", "rejected"
 
 
-class Draft(ReviewItem[Rule, Argument]):
-    """A listed rule. Its edits change `dq` only when the user says so."""
+class Undoable(NamedTuple):
+    """A decision in `words`, with the drafts that it took from its `section`, and those it unticked."""
 
-    def __init__(self, base: Rule) -> None:
-        super().__init__("rule", base)
-        self.is_outdated = False
-
-    @cached_property
-    def boxes(self) -> dict[Argument, str]:
-        return form.boxes_of(self.base)
-
-    @property
-    def words(self) -> str:
-        return f"{self.base.name} {self.base.kind}"
-
-    @property
-    def column(self) -> ColumnKey | None:
-        return as_key(self.base.columns[0]) if self.base.columns else None
-
-    def rebase(self, base: Rule) -> None:
-        """Puts the edits on top of another version of the rule."""
-        if base is not self.base:
-            self.base = base
-            vars(self).pop("boxes", None)
-            self.edit({})
-
-    def _original(self, box: Argument) -> str | None:
-        return self.boxes.get(box)
-
-    def _changes(self) -> dict[str, object]:
-        return form.changes_of(self.base, self.typed)
-
-
-def _matched(drafts: list[Draft], rules: Iterable[Rule]) -> list[Draft]:
-    """A draft for each rule: the one that it had, or that of its earlier version. Those keep their order."""
-    exact = {draft.base: draft for draft in drafts}
-    pairs = [(rule, exact.pop(rule, None)) for rule in rules]
-    alike = {draft.base.id: draft for draft in exact.values()}
-    found = []
-    for rule, own in pairs:
-        draft = own or alike.pop(rule.id, None) or Draft(rule)
-        draft.rebase(rule)
-        draft.is_outdated = False
-        found.append(draft)
-    places = {draft.key: at for at, draft in enumerate(drafts)}
-    return sorted(found, key=lambda draft: places.get(draft.key, len(places)))
+    key: str
+    words: str
+    decision: Decision
+    section: str
+    drafts: list[Draft]
+    ticked: list[Draft]
 
 
 class ConstraintsViewModel(ReviewList[Draft]):
     """`items` are the rules of the `section`, and `opened` is the key of the one whose failing rows show."""
 
-    def __init__(self, dq: "DataQuality", worker: Worker) -> None:
+    def __init__(self, dq: "DataQuality", worker: Worker, other_table: OtherTable | None) -> None:
         super().__init__(PAGE)
         self.worker = worker
-        self.dq, self.form = dq, form.RuleForm(dq)
+        self.dq, self.form = dq, RuleForm(dq, other_table)
         self.is_editable = not is_locked(dq)
         self.section = ACCEPTED if not self.is_editable and len(dq.constraints) else SUGGESTED
         self.opened = ""
@@ -93,6 +59,8 @@ class ConstraintsViewModel(ReviewList[Draft]):
         self.names: dict[ColumnKey, str] = {}
         self.records = Records(dq)
         self.revision: int | None = None
+        self.undoable: list[Undoable] = []
+        self._serials = count()
         self._learned: list[Draft] = []
         self._removed: dict[Rule, Rule] = {}
         self._restored: dict[str, Rule] = {}
@@ -114,8 +82,8 @@ class ConstraintsViewModel(ReviewList[Draft]):
             self.records = Records(dq)
             self.names = fields.column_names(dq.columns)
         self.revision, self._shape, self._rules = revision, shape, held
-        self.lists[ACCEPTED] = _matched(self.lists[ACCEPTED], accepted)
-        self.lists[REJECTED] = _matched(self.lists[REJECTED], rejected)
+        self.lists[ACCEPTED] = matched(self.lists[ACCEPTED], accepted)
+        self.lists[REJECTED] = matched(self.lists[REJECTED], rejected)
         self._list_undecided()
 
     def learn(self) -> None:
@@ -134,12 +102,12 @@ class ConstraintsViewModel(ReviewList[Draft]):
         touched = [draft for draft in self.lists[SUGGESTED] if draft.is_ticked or draft.typed]
         for draft in touched:
             draft.is_outdated = True
-        self._learned = _matched(self._learned, suite) + [draft for draft in touched if draft.is_outdated]
+        self._learned = matched(self._learned, suite) + [draft for draft in touched if draft.is_outdated]
         self.notes = suite.notes
         self._list_undecided()
         for draft in self.lists[SUGGESTED]:  # A restored rule comes back with its edits.
             if (rule := self._restored.pop(draft.base.id, None)) is not None and not draft.typed:
-                draft.edit(form.boxes_of(rule))
+                draft.edit(boxes_of(rule))
 
     def open(self, section: str) -> None:
         self.section, self.items, self.opened = section, self.lists.get(section, []), ""
@@ -147,13 +115,51 @@ class ConstraintsViewModel(ReviewList[Draft]):
 
     @property
     def listed(self) -> list[Draft]:
-        """In the order of the columns."""
+        """The short list and then the bands, each in the order of the columns."""
         order = {key: at for at, key in enumerate([None, *self.names])}
-        return sorted(super().listed, key=lambda draft: order.get(draft.column, len(order)))
+        return sorted(super().listed, key=lambda one: (one.base.is_band, order.get(one.column, len(order))))
+
+    def group(self, are_bands: bool) -> list[Draft]:
+        return [draft for draft in self.listed if draft.base.is_band == are_bands]
+
+    @staticmethod
+    def by_group(drafts: list[Draft]) -> list[tuple[bool, list[Draft]]]:
+        return [(are_bands, list(own)) for are_bands, own in groupby(drafts, lambda one: one.base.is_band)]
 
     @staticmethod
     def by_column(drafts: list[Draft]) -> list[tuple[ColumnKey | None, list[Draft]]]:
         return [(column, list(own)) for column, own in groupby(drafts, lambda draft: draft.column)]
+
+    def decide(self, act: Callable[[], str]) -> tuple[str, Undoable | None]:
+        """Does what may change the rules. Returns its words and, if it did change them, the way back."""
+        before, drafts, ticked = RuleLists.of(self.dq), self.items, self.ticked
+        words = act()
+        if (decision := Decision.between(before, RuleLists.of(self.dq))).is_empty:
+            return words, None
+        self.read(after_own_change=True)
+        staying = set(self.items)
+        gone = [draft for draft in drafts if draft not in staying]
+        ticked = [draft for draft in ticked if not draft.is_ticked]
+        self.undoable.append(
+            Undoable(f"undo-{next(self._serials)}", words, decision, self.section, gone, ticked)
+        )
+        return words, self.undoable[-1]
+
+    def undo(self) -> str:
+        """Takes back the latest decision. Its rules return with their ticks and edits."""
+        last = self.undoable[-1]
+        last.decision.undo(self.dq)
+        self.undoable.pop()
+        home = self._learned if last.section == SUGGESTED else self.lists.get(last.section, [])
+        present = {draft.base for draft in home}
+        home.extend(draft for draft in last.drafts if draft.base not in present)
+        for draft in last.ticked:
+            draft.is_ticked = True
+        return f"Undone: {last.words}"
+
+    def add(self) -> str:
+        """Accepts the form's rule."""
+        return f"Accepted {_named([rule])}." if (rule := self.form.add()) else ""
 
     def accept(self, drafts: Sequence[Draft]) -> str:
         """One with a bad edit stays where it is. Returns what happened, in words."""
@@ -195,7 +201,7 @@ class ConstraintsViewModel(ReviewList[Draft]):
         if not rule.is_as_suggested:
             self._restored[rule.id] = rule
         self.learn()
-        return ""
+        return f"Took {_named([rule])} out of Rejected."
 
     def save(self, draft: Draft) -> str:
         """Puts the edited form of an accepted rule in its place."""
@@ -217,8 +223,14 @@ class ConstraintsViewModel(ReviewList[Draft]):
         drafts = self.ticked or self.listed
         if faulty := next((draft for draft in drafts if draft.problem), None):
             raise errors.BadValue(f"Correct the edit of “{faulty.base.name}” first.")
-        noun = "ticked suggestion" if self.ticked else "suggestion"
-        return Suite(draft.edited for draft in drafts), display.count(len(drafts), noun)
+        what = display.count(len(drafts), "ticked suggestion" if self.ticked else "suggestion")
+        if self.hidden_ticks:
+            what += f" ({self.hidden_ticks:,} hidden by Find)"
+        return Suite(draft.edited for draft in drafts), what
+
+    @property
+    def hidden_ticks(self) -> int:
+        return len(self.ticked) - sum(draft.is_ticked for draft in self.listed)
 
     def _exchange(self, old: Rule, new: Rule) -> None:
         self.dq.accept(new)
@@ -235,7 +247,9 @@ class ConstraintsViewModel(ReviewList[Draft]):
         self.lists[SUGGESTED] = [
             draft
             for draft in self._learned
-            if draft.base.id not in ids and not any(edits.is_version_of(rule, draft.base) for rule in edited)
+            # An edit of its condition makes it another rule.
+            if ids.isdisjoint((draft.base.id, draft.edited.id))
+            and not any(edits.is_version_of(rule, draft.base) for rule in edited)
         ]
         self.items = self.lists.get(self.section, [])
 

@@ -32,6 +32,10 @@ class Strip(NamedTuple):
     span: str = ""
     marks: tuple[tuple[str, int, str], ...] = ()
 
+    @property
+    def is_broken(self) -> bool:
+        return any(look in ("failed", "warned") for look, *_ in self.marks)
+
 
 class FailingSample(NamedTuple):
     """The first rows that break a rule or, for a rule of batches, windows and groups. `cuts` tell how few."""
@@ -41,6 +45,7 @@ class FailingSample(NamedTuple):
     is_without_rows: bool
     table: pd.DataFrame
     cuts: list[str]
+    is_broken: bool
 
 
 class Checked(NamedTuple):
@@ -48,6 +53,7 @@ class Checked(NamedTuple):
     rule: Rule
     status: str
     message: str
+    is_broken: bool
     has_more: bool
 
 
@@ -135,7 +141,7 @@ def worst_first(report: "Report") -> list[Checked]:
         key = f"checked-{rule.id}-{ids[:at].count(rule.id)}"
         # The message has all there is to say of one batch.
         has_more = bool(row["failing"]) and (rule.marks_rows or int(row["tested"]) > 1)
-        found.append(Checked(key, rule, row["status"], row["message"], has_more))
+        found.append(Checked(key, rule, row["status"], row["message"], bool(row["failing"]), has_more))
     return found
 
 
@@ -158,7 +164,9 @@ def failures(report: "Report", rule: Rule) -> FailingSample:
         segments = segments[segments["rule"] == rule.name][["start", "group", "observed"]]
         table = segments.head(MOST_ROWS).dropna(axis=1, how="all")
         cuts = _first(len(table), len(segments), "group" if "group" in table else "window")
-    return FailingSample(outcome["status"], outcome["message"], is_without_rows, table, cuts)
+    return FailingSample(
+        outcome["status"], outcome["message"], is_without_rows, table, cuts, bool(outcome["failing"])
+    )
 
 
 def _first(shown: int, total: int, noun: str) -> list[str]:

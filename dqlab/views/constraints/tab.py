@@ -1,13 +1,19 @@
 """The tab itself. It learns when it is first opened and when the user asks, never because of an append."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 
 from dqlab.common import display, errors
 from dqlab.views import fields
 from dqlab.views.component import Action, rendered, template
-from dqlab.views.constraints import form, outcomes
-from dqlab.views.constraints.model import SUGGESTED, ConstraintsViewModel, Draft
+from dqlab.views.constraints import boxes, form, outcomes
+from dqlab.views.constraints.draft import Draft
+from dqlab.views.constraints.model import SUGGESTED, ConstraintsViewModel
+from dqlab.views.constraints.other_table import OtherTable
+from dqlab.views.gate import gate_of
 from dqlab.views.review import REVIEW
+from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.templates import failure
 from dqlab.views.workspace import Tab, Workspace
 
@@ -16,7 +22,15 @@ _SHARES = [
     (share, f"{display.percent(share)} of clean batches") for share in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 ]
 HTML = template(
-    "constraints", review=REVIEW, forms=form, outcomes=outcomes, is_time=_TIME.search, FALSE_ALARMS=_SHARES
+    "constraints",
+    review=REVIEW,
+    link=LINK,
+    reason_of=errors.reason,
+    forms=form,
+    boxes=boxes,
+    outcomes=outcomes,
+    is_time=_TIME.search,
+    FALSE_ALARMS=_SHARES,
 )
 
 
@@ -29,11 +43,14 @@ class ConstraintsTab(Tab):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._learner = self.worker(self._learned)
-        self._view = ConstraintsViewModel(self.dq, self._learner)
+        self._other = None if gate_of(workspace.original) else OtherTable(self.worker(self._read_file))
+        self._view = ConstraintsViewModel(self.dq, self._learner, self._other)
         self._notice = self._result = self._parcel = ""
+        self._is_said_above = False
 
     def refresh(self) -> None:
-        if self._view.revision != self.dq.revision:
+        # Any cell may have made a frame that the form offers.
+        if self._view.revision != self.dq.revision or self._view.section == "form":
             self._draw()
 
     def answer(self, action: Action) -> None:
@@ -43,6 +60,10 @@ class ConstraintsTab(Tab):
                 self._view.read()
             if action.name == "rows":
                 self._view.opened = "" if self._view.opened == action.key else action.key
+            elif action.name == "show_rows":
+                self._show_rows(action.key)
+            elif action.name == "undo":
+                self._undo(action.key)
             elif not action.key.startswith("rule-"):
                 self._act(action.name, action.value)
             elif draft := self._view.find(action.key):
@@ -68,10 +89,13 @@ class ConstraintsTab(Tab):
             case ["tick_all"]:
                 for draft in view.listed if value else view.ticked:
                     draft.is_ticked = bool(value)
-            case ["accept_ticked"]:
-                self._notice = REVIEW.notice(view.accept(view.ticked))
+            case ["tick_group"]:
+                for draft in view.group(are_bands=bool(value)):
+                    draft.is_ticked = True
+            case ["accept_ticked"] if view.ticked:
+                self._decide(partial(view.accept, view.ticked), is_above=True)
             case ["reject_ticked"] if view.ticked:
-                self._notice = REVIEW.notice(view.reject(view.ticked))
+                self._decide(partial(view.reject, view.ticked), is_above=True)
             case ["false_alarms"]:
                 view.false_alarms = float(value)
                 view.learn()
@@ -87,8 +111,14 @@ class ConstraintsTab(Tab):
                 self.dq.validate()
             case ["edit", control]:
                 view.form.edit(control, value)
-            case ["add"] if rule := view.form.add():
-                self._notice = REVIEW.notice(f"Accepted “{rule.name}”.")
+            case ["pair", ours]:
+                view.form.pair(ours, value)
+            case ["read_file"] if self._other:
+                self._other.read()
+            case ["cancel_reading"] if self._other:
+                self._other.reader.abandon()
+            case ["add"]:
+                self._decide(view.add, is_above=True)
             case ["copy"]:
                 suite, what = view.export()
                 self._parcel = suite.to_code()
@@ -104,16 +134,47 @@ class ConstraintsTab(Tab):
                 draft.is_ticked = bool(value)
             case ["edit", argument]:
                 draft.edit({box: value for box in draft.boxes if box.name == argument})
+            case ["expand"]:
+                draft.is_expanded = True
             case ["reset"]:
                 draft.reset()
             case ["accept"]:
-                self._result = REVIEW.notice(self._view.accept([draft]))
+                self._decide(partial(self._view.accept, [draft]))
             case ["reject"]:
-                self._result = REVIEW.notice(self._view.reject([draft]))
+                self._decide(partial(self._view.reject, [draft]))
             case ["restore"]:
-                self._result = REVIEW.notice(self._view.restore(draft))
+                self._decide(partial(self._view.restore, draft))
             case ["save"]:
-                self._result = REVIEW.notice(self._view.save(draft))
+                self._decide(partial(self._view.save, draft))
+
+    def _decide(self, act: Callable[[], str], *, is_above: bool = False) -> None:
+        words, undoable = self._view.decide(act)
+        self._is_said_above = is_above
+        self._say(HTML.decided(words, undoable, "Undo") if words else "")
+
+    def _say(self, notice: str) -> None:
+        """It takes the place of both notices, so that the only Undo is that of the latest decision."""
+        self._notice, self._result = (notice, "") if self._is_said_above else ("", notice)
+
+    def _undo(self, key: str) -> None:
+        view = self._view
+        if not view.undoable or view.undoable[-1].key != key:
+            return
+        words = view.undo()
+        self._say(HTML.decided(words, view.undoable[-1] if view.undoable else None, "Undo the one before"))
+
+    def _show_rows(self, key: str) -> None:
+        if draft := self._view.find(key):
+            show_rows(self.workspace, draft.edited)
+        elif (report := self.dq.last_report) is not None:
+            for one in outcomes.worst_first(report):
+                if one.key == key:
+                    show_rows(self.workspace, one.rule)
+
+    def _read_file(self) -> None:
+        # The file may have changed, which no rule tells.
+        self._view.records = outcomes.Records(self.dq)
+        self._draw()
 
     def _learned(self) -> None:
         self._view.failure = self._learner.failure
