@@ -57,9 +57,7 @@ class Bins:
         totals = np.bincount(of_code, encoding.counts, len(filters) + 1).astype(np.int64)
         return cls(filters, of_code[encoding.codes], totals[:-1])
 
-    def counts(self, rows: np.ndarray | None) -> np.ndarray:
-        if rows is None:
-            return self.totals
+    def counts(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self.of_row[rows], minlength=len(self.filters) + 1)[:-1]
 
 

@@ -18,7 +18,7 @@ class Flag(NamedTuple):
 
 
 class Flags:
-    """`rows` is the number of rows that have a flagged cell."""
+    """`rows` is the number of rows that have a flagged cell, and `columns` have one, the worst first."""
 
     def __init__(self, findings: Findings) -> None:
         self._cells: dict[ColumnKey, list[tuple[Finding, FlaggedCells, np.ndarray]]] = defaultdict(list)
@@ -29,6 +29,7 @@ class Flags:
                 own = next((part for part in finding.parts if part.column == cells.column), finding)
                 self._cells[cells.column].append((own, cells, np.argsort(cells.rows, kind="stable")))
                 every.append(cells.rows)
+        self.columns = list(self._cells)
         self.rows = int(np.count_nonzero(np.bincount(np.concatenate(every))))
 
     def of(self, column: ColumnKey, rows: Iterable[int]) -> dict[int, list[Flag]]:

@@ -52,7 +52,7 @@ class _Indexes:
         self.original = Original.of(state.store.tables())
         self.context = context_of(state)
         self.encodings, self.bins = _Recent[Encoding](), _Recent[Bins]()
-        self.masks, self.positions = _Recent[np.ndarray](12), _Recent[np.ndarray](4)
+        self.masks, self.positions = _Recent[np.ndarray](12), _Recent[np.ndarray](6)
 
 
 class MemoryRows:
@@ -86,7 +86,7 @@ class MemoryRows:
         if column in self._state.schema.problems or not self._context.table.length:
             return []
         bins = self._indexes.bins.get(column, lambda: Bins.of(column, self._encoding(column)))
-        counts = bins.counts(self._matching(query.without_values_of(column)))
+        counts = self._counts(bins, query.without_values_of(column).unsorted)
         return list(map(Bar, bins.filters, counts.tolist(), bins.totals.tolist()))
 
     def to_frame(self, query: Query, stop: int | None = None) -> pd.DataFrame:
@@ -94,6 +94,15 @@ class MemoryRows:
 
     def data(self, query: Query) -> TableLike:
         return self._indexes.original.like(self.to_frame(query))
+
+    def _counts(self, bins: Bins, query: Query) -> np.ndarray:
+        """It counts the rows that meet the query or the others, whichever are fewer."""
+        if (rows := self._matching(query)) is None:
+            return bins.totals
+        if 2 * len(rows) <= self._context.table.length:
+            return bins.counts(rows)
+        others = self._indexes.positions.get(("others", query), lambda: np.flatnonzero(~self._mask(query)))
+        return np.subtract(bins.totals, bins.counts(others))
 
     def _positions(self, query: Query, stop: int | None) -> np.ndarray:
         if query.sort is None:

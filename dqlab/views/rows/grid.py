@@ -93,7 +93,12 @@ def _are_figures(values: Sequence[object]) -> bool:
 
 
 def _drawn(bars: Sequence[Bar], query: Query) -> list[DrawnBar]:
-    most_rows, most = max((bar.rows for bar in bars), default=0), max((bar.total for bar in bars), default=0)
+    # The other values of a column of names would flatten all its bars, so theirs is cut off at the top.
+    named = [bar for bar in bars if not (isinstance(bar.filter, OneOf) and bar.filter.is_negated)]
+    most_rows, most = (
+        max((bar.rows for bar in named), default=0),
+        max((bar.total for bar in named), default=0),
+    )
     return [
         DrawnBar(
             key_of(bar.filter),
@@ -109,7 +114,7 @@ def _drawn(bars: Sequence[Bar], query: Query) -> list[DrawnBar]:
 
 
 def _height(rows: int, most: int) -> int:
-    return max(round(100 * rows / most), _LOWEST_BAR) if rows else 0
+    return max(round(100 * rows / max(most, rows)), _LOWEST_BAR) if rows else 0
 
 
 def _is_rest(bar: Bar) -> bool:

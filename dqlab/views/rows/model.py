@@ -16,6 +16,7 @@ from dqlab.browsing.source import Query, RowSource
 from dqlab.common import errors
 from dqlab.detectors.finding import Finding
 from dqlab.repair.fix import Fix
+from dqlab.table.expressions.tree import labels, parse
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.rule import Rule
 from dqlab.views.rows.link import SeekRows
@@ -85,21 +86,24 @@ class RowsViewModel:
 
     def seek(self, request: SeekRows) -> None:
         self.clear()
-        subject, self.column_page = request.subject, 0
-        if isinstance(subject, str):
-            self.typed, self.leading = subject, list(request.columns)
+        if isinstance(subject := request.subject, str):
+            self.typed = subject
+            self.lead_with([*request.columns, *map(as_key, labels(parse(subject)))])
             self.ask(Query(subject))
         else:
             one, named = _filter_for(subject)
-            self.leading = [*request.columns, *named]
+            self.lead_with([*request.columns, *named])
             self.ask(Query(filters=(one,)))
 
-    def in_order(self, columns: Sequence[ColumnKey]) -> list[ColumnKey]:
+    def lead_with(self, columns: Sequence[ColumnKey]) -> None:
+        self.leading, self.column_page = [*columns, *self.leading], 0
+
+    def _in_order(self, columns: Sequence[ColumnKey]) -> list[ColumnKey]:
         return list(dict.fromkeys([*(key for key in self.leading if key in columns), *columns]))
 
     def shown(self, columns: Sequence[ColumnKey]) -> list[ColumnKey]:
         self.column_page = _within(self.column_page, len(columns), COLUMNS)
-        return self.in_order(columns)[self.column_page * COLUMNS :][:COLUMNS]
+        return self._in_order(columns)[self.column_page * COLUMNS :][:COLUMNS]
 
     def span(self, count: int) -> tuple[int, int]:
         """That of the last page, if the rows have become fewer."""

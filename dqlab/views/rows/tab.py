@@ -86,15 +86,18 @@ class RowsTab(Tab):
             case "columns":
                 view.column_page = int(action.value)
             case "column" if column := fields.column_at(columns, action.value):
-                view.leading, view.column_page = [column, *view.leading], 0
+                view.lead_with([column])
             case "pick":
                 for bar in (bar for bars in self._bars.values() for bar in bars):
                     if grid.key_of(bar.filter) == action.key:
                         view.add(bar.filter)
             case "drop":
                 view.remove(*(one for one in view.query.filters if grid.key_of(one) == action.key))
+            case "flagged" if action.value:
+                view.add(Flagged())
+                view.lead_with(self._flags.result.columns if self._flags.result else [])
             case "flagged":
-                (view.add if action.value else view.remove)(Flagged())
+                view.remove(Flagged())
             case "clear":
                 view.clear()
             case "cancel":
