@@ -113,11 +113,16 @@ def _within_meaning(
     return np.clip(least, low, high), np.clip(most, low, high)
 
 
+def bounding_rules(rules: Sequence[Rule], key: ColumnKey) -> list[Rule]:
+    """Those that a column's estimates are moved into the range of."""
+    return [rule for rule in rules if rule._check.comparisons and as_key(rule.columns[0]) == key]
+
+
 class Ranges:
     """The accepted `between` rules."""
 
     def __init__(self, rules: Sequence[Rule], sheet: ValidationContext) -> None:
-        self._rules, self._sheet = [rule for rule in rules if rule._check.comparisons], sheet
+        self._rules, self._sheet = rules, sheet
 
     def at(
         self, key: ColumnKey, space: Workspace, places: np.ndarray, decimals: int | None
@@ -127,8 +132,8 @@ class Ranges:
         encoded, own = space.encoded(key), space.arrangement.rows
         # A condition holds for an added row if it does for the row before it.
         own = own[np.maximum.accumulate(np.where(own >= 0, np.arange(len(own)), 0))[places]]
-        for rule in self._rules:
-            if as_key(rule.columns[0]) != key or not all(map(self._sheet.has, rule._inputs)):
+        for rule in bounding_rules(self._rules, key):
+            if not all(map(self._sheet.has, rule._inputs)):
                 continue
             applies = np.ones(len(places), dtype=bool)
             if (rows := self._sheet.filtered(rule._options.get("where")).positions) is not None:

@@ -168,6 +168,16 @@ def to_plain(fix: Fix) -> dict[str, object]:
     return held
 
 
+def to_given(fix: Fix) -> dict[str, object]:
+    """What `from_given` needs to make a fix that does the same."""
+    given: dict[str, object] = {"fix": fix.kind, **fix._step.given}
+    if fix._assumed is not None:
+        given["independent"] = True
+    if fix._assumed:
+        given["assumes"] = [to_given(Fix(step)) for step in fix._assumed]
+    return given
+
+
 def from_given(given: Mapping[str, object]) -> Fix:
     given = dict(given)
     if "fix" not in given:

@@ -82,6 +82,19 @@ class StateRef:
 
         return stop
 
+    def subscribe_with(self, other: "StateRef", listener: Callable[[], None]) -> Callable[[], None]:
+        """To its own changes and to those of `other`, for one whose state is made from the other's."""
+        stops = StateRef.subscribe(self, listener), other.subscribe(listener)
+
+        def stop() -> None:
+            for one in stops:
+                one()
+
+        return stop
+
+    def follows(self, frame: pd.DataFrame) -> bool:
+        return self._watch is not None and self._watch.is_of(frame)
+
 
 class HasState:
     """A DataQuality, as the layers below it know it."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from dqlab.common import errors
 from dqlab.common.errors import fact_of
+from dqlab.quality.steps.after import AfterSteps
 
 Change = Callable[[Any], object]
 
@@ -33,7 +34,7 @@ class Gate:
 
 def gate_of(dq: Any) -> Gate | None:
     """None, unless `dq` is a visitor's."""
-    return getattr(dq, "gate", None)
+    return getattr(dq.original if isinstance(dq, AfterSteps) else dq, "gate", None)
 
 
 def staleness(dq: Any) -> str:

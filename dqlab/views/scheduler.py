@@ -185,5 +185,7 @@ class Worker:
         if not self._is_closed:
             try:
                 finish()
+            except Exception as error:  # The result may no longer fit.
+                self._fail(error)
             finally:
                 self._on_end()

@@ -173,17 +173,18 @@ def test_the_new_frame_is_what_the_shown_code_gives(dq, tab):
     act(tab, "pick", "last")
     act(tab, "fill")
     assert "Filled 10 values and added 1 row" in tab.parts["result"]
-    names = {"dq": dq}
-    exec(unescape(re.search("<pre.*?>(.*)</pre>", tab.parts["result"])[1]), names)
+    names = {"df": readings()}
+    exec(dq.explore().code, names)
     made = dq.explore().imputation
-    pd.testing.assert_frame_equal(made.data, names["result"].data)
+    pd.testing.assert_frame_equal(made.data, names["cleaned"])
     assert made.quality["method"].tolist() == ["last"]
     assert dq.revision == revision
-    act(tab, "discard")
+    tab.workspace.steps.undo()
+    refresh(tab)
     assert (dq.explore().imputation, tab.parts["result"]) == (None, "")
 
 
-def test_categories_are_filled_into_the_same_frame_unless_the_options_differ(dq, tab):
+def test_categories_are_filled_into_the_same_frame_also_if_the_options_differ(dq, tab):
     act(tab, "compare")
     act(tab, "fill")
     act(tab, "column", 2)
@@ -195,13 +196,17 @@ def test_categories_are_filled_into_the_same_frame_unless_the_options_differ(dq,
     assert "2024-03-02 16:00missingon" in text_of(tab.parts["cells"])
     act(tab, "fill")
     assert dq.explore().imputation.data.notna().all(axis=None)
+    assert dq.explore().imputation.quality["filled"].to_dict() == {"level": 9, "state": 6}
 
+    tab.workspace.steps.undo()
+    tab.workspace.follow_steps()
+    act(tab, "compare")
     act(tab, "online", "on")
     assert "other options" in tab.parts["verdict"]
     act(tab, "compare")
     act(tab, "fill")
-    assert dq.explore().imputation.code == 'result = dq.impute(method={"state": "last"}, seed=0, online=True)'
-    assert "Left out, as the options or columns differ: level." in tab.parts["result"]
+    assert '{"state": "last"}, seed=0, online=True, by_meaning=True' in dq.explore().imputation.code
+    assert dq.explore().data.notna().all(axis=None)
 
 
 def test_a_warning_is_a_note_and_is_not_printed():
@@ -234,6 +239,16 @@ def test_a_comparison_cancelled_with_nothing_leaves_the_one_before(tab, pool, re
     assert "linear did best" in tab.parts["verdict"]
 
 
+def test_a_cancelled_comparison_leaves_the_finished_one(tab, request):
+    act(tab, "compare")
+    finished, began = tab.parts["leaders"], request.getfixturevalue("stuck")
+    begin(tab, "compare")
+    assert began.wait(PATIENCE)
+    act(tab, "cancel")
+    assert "The earlier one stays" in tab.parts["comparing"]
+    assert tab.parts["leaders"] == finished
+
+
 def test_closing_the_page_stops_the_work_and_the_drawing(dq, stuck):
     shown = drawn(dq)
     begin(tab := open_tab(shown, "Impute"), "compare")
@@ -247,19 +262,21 @@ def test_results_say_when_the_data_has_changed():
     frame = readings()
     tab = opened(frame.dq)
     act(tab, "compare")
-    act(tab, "fill")
     assert "dq-stale" not in html_of(tab)
     frame.loc[0, "level"] = np.nan
     refresh(tab)
     assert "lacks 10 values" in tab.parts["lead"]
     assert "have changed" in tab.parts["verdict"]
-    assert "have changed" in tab.parts["result"]
     act(tab, "compare")
     assert "have changed" not in tab.parts["verdict"]
+    act(tab, "fill")
+    assert "level: 10 filled" in tab.parts["result"]
     del frame["level"]
+    tab.workspace.follow_steps()
+    act(tab, "column", 2)
     refresh(tab)
     assert "state lacks" in tab.parts["lead"]
-    assert "level: 9 filled" in tab.parts["result"]
+    assert tab.parts["result"] == ""
 
 
 def test_a_change_during_the_comparison_outdates_it(dq, tab, stuck):
@@ -313,10 +330,11 @@ def test_users_text_stays_text():
             begin(tab, "compare")
             assert escape(HOSTILE) in tab.parts["comparing"]
         settle()
-        act(tab, "fill")
         assert escape(HOSTILE) in tab.parts["gap"]
+        assert column == 3 or escape(HOSTILE) in tab.parts["cells"]
         assert "<img" not in html_of(tab)
-    assert escape(HOSTILE) in tab.parts["cells"]
+        act(tab, "fill")
+        assert escape(HOSTILE) in tab.parts["result"]
 
 
 SHAPES = {

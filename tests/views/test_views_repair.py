@@ -42,6 +42,13 @@ def act(tab, name, value="", fix=None, entry=None):
     settle(tab)
 
 
+def undo(tab):
+    tab.workspace.steps.undo()
+    tab.workspace.follow_steps()
+    refresh(tab)
+    settle()
+
+
 def html_of(tab):
     return "".join(tab.parts[part] for part in tab.PARTS)
 
@@ -70,12 +77,13 @@ def test_a_question_is_applied_only_when_its_own_box_is_ticked(dq, tab):
     act(tab, "tick_all", "on")
     act(tab, "apply")
     assert dq.explore().cleaning.data["n"].tolist() == [2, 99, 4]
+    undo(tab)
+    assert dq.explore().cleaning is None
+    act(tab, "preview")
     act(tab, "tick", "on", fix=2)
-    assert "The ticks or edits have changed" in tab.parts["result"]
+    assert "The ticks or edits have changed" in tab.parts["verdict"]
     act(tab, "apply")
     assert dq.explore().cleaning.data["n"].isna().tolist() == [False, True, False]
-    act(tab, "discard")
-    assert dq.explore().cleaning is None
 
 
 def test_edits_reach_the_frame_the_code_and_the_file(dq, tab):
@@ -132,15 +140,33 @@ def test_a_preview_shows_changes_in_their_rows_and_applies_nothing(offered, cont
 def test_a_change_of_the_data_outdates_all_and_keeps_the_edits(dq, tab):
     act(tab, "target", "Roma", fix=1, entry=1)
     act(tab, "tick", "", fix=3)
-    act(tab, "apply")
     act(tab, "preview")
     dq.append(towns())
     refresh(tab)
-    assert all("settings have changed" in tab.parts[part] for part in ("lead", "result", "verdict"))
+    assert all("settings have changed" in tab.parts[part] for part in ("lead", "verdict"))
     act(tab, "suggest")
     act(tab, "apply")
     assert "dq-stale" not in html_of(tab)
     assert dq.explore().cleaning.data["city"].tolist() == ["Oslo", "Oslo", "Boston", "Roma"] * 2
+
+
+def test_a_second_click_on_apply_does_not_apply_the_next_proposals(dq, tab):
+    key = re.search(r'data-key="(list-\d+)"', tab.parts["toolbar"])[1]
+    for _ in range(2):
+        send(tab, "apply", key=key)
+        settle()
+    assert len(tab.workspace.steps.done) == 1
+
+
+def test_an_undo_brings_the_edits_back(dq, tab, offered):
+    act(tab, "target", "Roma", fix=1, entry=1)
+    proposed, offered[:] = list(offered), []
+    act(tab, "apply")
+    assert "nothing more to repair" in tab.parts["lead"]
+    offered[:] = proposed
+    undo(tab)
+    act(tab, "apply")
+    assert dq.explore().data["city"].tolist() == ["Oslo", "Boston", "Roma"]
 
 
 def test_many_fixes_come_in_pages(dq, offered, monkeypatch):
@@ -173,10 +199,11 @@ def test_users_text_stays_text_and_the_data_is_let_go():
     frame = pd.DataFrame({HOSTILE: [HOSTILE] * 30 + [HOSTILE.upper(), f" {HOSTILE}"], "n": range(32)})
     tab = opened(dq := dqlab.DataQuality(frame))
     act(tab, "open", fix=-1)
-    act(tab, "apply")
+    act(tab, "preview")
     act(tab, "copy")
     assert all(escape(HOSTILE) in tab.parts[part] for part in ("cards", "moved", "changes", "notice"))
     assert "<img" not in html_of(tab).lower()
+    act(tab, "apply")
     freed = weakref.ref(dq)
     del dq, tab
     assert is_freed(freed)
@@ -236,6 +263,7 @@ def test_find_narrows_the_list_and_what_untick_all_reaches(offered):
     assert tab.parts["cards"].count('class="dq-fix"') == 2
     act(tab, "tick_all")
     assert [one.base.kind for one in tab._view.ticked] == ["collapse"]
+    assert "Find hides 1 ticked fix, which is applied" in text_of(tab.parts["toolbar"])
     act(tab, "search", HOSTILE)
     assert "No fix matches" in tab.parts["cards"]
     assert HOSTILE not in tab.parts["cards"]

@@ -4,14 +4,15 @@ from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
+from dqlab.common.types import TableLike
+from dqlab.imputation.result import Imputation
+from dqlab.repair.cleaning import Cleaning
 from dqlab.views import applied, snapshot
 from dqlab.views.gate import Gate
 from dqlab.views.output import Output
 
 if TYPE_CHECKING:
-    from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
-    from dqlab.repair.cleaning import Cleaning
     from dqlab.views.component import Component
     from dqlab.views.scheduler import Scheduler
 
@@ -26,6 +27,7 @@ class Explorer(Output):
         return snapshot.as_text(self._subject)
 
     def _picture(self) -> Markup:
+        applied.note_cell(self._subject)
         return snapshot.as_html(self._subject)
 
     @staticmethod
@@ -41,11 +43,36 @@ class Explorer(Output):
         return Explorer._start(Guest(gate), scheduler)
 
     @property
-    def imputation(self) -> "Imputation | None":
-        """What an Impute tab of this DataQuality filled last, or None. Its `data` is the new frame."""
-        return applied.LATEST.get(self._subject)
+    def data(self) -> TableLike:
+        """The table after the repairs and fills in the list of steps, as a new frame.
+
+        Every explorer of one DataQuality shares the steps. If its rows have changed since they were made,
+        this raises an error until they are applied again or discarded.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"price": [2, 4]}).dq.explore().data["price"].tolist()
+        [2, 4]
+        """
+        return applied.steps_of(self._subject).data
 
     @property
-    def cleaning(self) -> "Cleaning | None":
-        """What a Repair tab of this DataQuality applied last, or None. Its `data` is the new frame."""
-        return applied.CLEANED.get(self._subject)
+    def code(self) -> str:
+        """Python that runs the steps on your frame, and leaves the same as `data` in `cleaned`.
+
+        Examples
+        --------
+        >>> "def apply_steps(data):" in pd.DataFrame({"price": [2, 4]}).dq.explore().code
+        True
+        """
+        return applied.steps_of(self._subject).code
+
+    @property
+    def imputation(self) -> Imputation | None:
+        """The result of the last fill among the steps, or None. Its `data` is the frame after that step."""
+        return applied.steps_of(self._subject).latest(Imputation)
+
+    @property
+    def cleaning(self) -> Cleaning | None:
+        """The result of the last repair among the steps, or None. Its `data` is the frame after that step."""
+        return applied.steps_of(self._subject).latest(Cleaning)

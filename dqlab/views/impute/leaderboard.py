@@ -13,6 +13,7 @@ from dqlab.views.axis import Axis
 
 if TYPE_CHECKING:
     from dqlab.imputation.comparison import Comparison
+    from dqlab.views.workspace import Revision
 
 MOST_DRAWN = 3
 # One hopeless method must not squeeze the leaders' error bars into a dot.
@@ -36,7 +37,7 @@ class Leaderboard:
     """`ranked` has the methods with a verified error, best first. `gaps` are those to fill, longest first."""
 
     def __init__(
-        self, comparison: "Comparison", column: ColumnKey, terms: dict[str, bool], revision: int
+        self, comparison: "Comparison", column: ColumnKey, terms: dict[str, bool], revision: "Revision"
     ) -> None:
         self.comparison, self.column, self.terms, self.revision = comparison, column, terms, revision
         self.table = comparison.to_frame().set_index("method")

@@ -1,22 +1,22 @@
 """What the user has chosen and obtained in the tab, and the calls that its buttons stand for."""
 
 import copy
-import re
-import warnings
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import errors
 from dqlab.imputation.workspace import FILLABLE
+from dqlab.imputation.result import Imputation
+from dqlab.quality.steps.step import FillStep
 from dqlab.table.labels import ColumnKey
 from dqlab.views import applied, fields
 from dqlab.views.impute.leaderboard import Leaderboard
 from dqlab.views.scheduler import Worker
+from dqlab.views.workspace import Revision, Workspace
 
 if TYPE_CHECKING:
-    from dqlab.imputation.result import Imputation
     from dqlab.quality import DataQuality
 
 _STRETCHES = 60
@@ -26,15 +26,6 @@ class ColumnChoice(NamedTuple):
     name: str
     missing: int
     is_fillable: bool
-
-
-class FilledFrame(NamedTuple):
-    result: "Imputation"
-    methods: dict[ColumnKey, str]
-    names: list[str]
-    terms: dict[str, bool]
-    revision: int
-    notes: list[str]
 
 
 class Gaps:
@@ -49,17 +40,27 @@ class Gaps:
 
 
 class ImputeViewModel:
-    def __init__(self, dq: "DataQuality", worker: Worker) -> None:
-        self.dq, self.worker = dq, worker
+    def __init__(self, workspace: Workspace, worker: Worker) -> None:
+        self.workspace, self.worker = workspace, worker
         self.online = self.add_rows = False
         self.budget = 30.0
         self.keys: tuple[ColumnKey, ...] = ()
         self.columns: dict[ColumnKey, ColumnChoice] = {}
         self.column: ColumnKey | None = None
         self.gaps: Gaps | None = None
-        self.filled: FilledFrame | None = None
-        self.revision: int | None = None
+        self.revision: Revision | None = None
         self._leaderboard: Leaderboard | None = None
+
+    @property
+    def dq(self) -> "DataQuality":
+        return self.workspace.dq
+
+    @property
+    def filled(self) -> Imputation | None:
+        """The result of the last step, if that is a fill."""
+        steps = self.workspace.steps
+        last = steps.done[-1].result if steps.done and not steps.is_stale else None
+        return last if isinstance(last, Imputation) else None
 
     @property
     def leaderboard(self) -> Leaderboard | None:
@@ -87,11 +88,6 @@ class ImputeViewModel:
             return "This comparison was made with other options, and filling keeps to those."
         return ""
 
-    @property
-    def is_latest(self) -> bool:
-        """Whether `explore().imputation` is what this tab filled."""
-        return self.filled is not None and applied.LATEST.get(self.dq) is self.filled.result
-
     def column_choices(self) -> list[tuple[int, str]]:
         places = {key: at for at, key in enumerate(self.keys)}
         return [
@@ -101,7 +97,7 @@ class ImputeViewModel:
 
     def read(self) -> None:
         """Takes in what `dq` holds now. It never compares."""
-        dq, revision = self.dq, self.dq.revision
+        dq, revision = self.dq, self.workspace.revision
         if revision != self.revision:
             self.gaps, self.columns = None, _columns(dq) if dq.metric("rows") else {}
             self.revision, self.keys = revision, dq.columns
@@ -114,7 +110,7 @@ class ImputeViewModel:
     def compare(self) -> None:
         if (column := self.column) is None or not self.has_work:
             return
-        name, terms, revision = self.columns[column].name, self.terms, self.dq.revision
+        name, terms, revision = self.columns[column].name, self.terms, self.workspace.revision
         # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
         compare = partial(
             copy.copy(self.dq).compare_imputers,
@@ -124,45 +120,25 @@ class ImputeViewModel:
             add_rows=terms["add_rows"],
         )
 
+        has_finished = self.leaderboard is not None and self.leaderboard.comparison.is_complete
+
         def work(**pace: Any) -> Leaderboard:
             comparison = compare(**pace)
             if comparison.best is None and not comparison.is_complete:
                 raise errors.Stopped("The comparison was cancelled before any method was verified.")
+            if has_finished and not comparison.is_complete:
+                raise errors.Stopped("The comparison was cancelled. The earlier one stays.")
             return Leaderboard(comparison, column, terms, revision)
 
         self.worker.start(f"Comparing imputers on {name}", work, partial(setattr, self, "_leaderboard"))
 
     def fill(self) -> None:
-        """Columns that were filled before, on the same terms, are filled again in the new frame."""
         if (board := self.leaderboard) is None or board.picked is None:
             return
-        before = self.filled
-        earlier = dict(zip(before.methods, before.names, strict=True)) if before else {}
-        methods = before.methods if before and before.terms == board.terms else {}
-        methods = {key: methods[key] for key in methods if key in self.columns} | {board.column: board.picked}
-        names, revision = [self.columns[key].name for key in methods], self.dq.revision
-        left_out = [name for key, name in earlier.items() if key not in methods]
-        notes = (
-            [f"Left out, as the options or columns differ: {display.listing(left_out)}."] if left_out else []
-        )
-        snapshot, budget = copy.copy(self.dq), self.budget
-
-        def work(**pace: Any) -> "Imputation":
-            # The tab shows the warning among the notes; from a thread it would land under some other cell.
-            warnings.filterwarnings("ignore", category=UserWarning, module=re.escape(__name__))
-            online, add_rows = board.terms["online"], board.terms["add_rows"]
-            return snapshot.impute(method=methods, budget=budget, online=online, add_rows=add_rows, **pace)
-
-        def keep(result: "Imputation") -> None:
-            self.filled = FilledFrame(result, methods, names, board.terms, revision, [*notes, *result.notes])
-            applied.LATEST[self.dq] = result
-
-        self.worker.start(f"Filling {display.listing(names)}", work, keep)
-
-    def discard(self) -> None:
-        if self.is_latest:
-            del applied.LATEST[self.dq]
-        self.filled = None
+        online, add_rows = board.terms["online"], board.terms["add_rows"]
+        step = self.workspace.steps.as_next(FillStep(board.column, board.picked, online, add_rows, self.budget))
+        work = applied.quietly(partial(self.workspace.draft().then, step))
+        self.worker.start(f"Filling {self.columns[board.column].name}", work, self.workspace.commit)
 
 
 def _columns(dq: "DataQuality") -> dict[ColumnKey, ColumnChoice]:

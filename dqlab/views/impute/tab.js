@@ -1,8 +1,3 @@
-// The Impute tab's clipboard.
+// A fill adds a step, which moves the page.
 
-BEHAVIOURS.impute = ({ root }) => {
-  root.addEventListener("click", ({ target }) => {
-    if (target.matches('[data-action="copy"]')) copy(root.querySelector(".dq-filled pre").textContent, root);
-  });
-  return { onDraw: (changed) => "result" in changed && delete root.dataset.copy };
-};
+BEHAVIOURS.impute = ({ root }) => ignoreRepeatedClicks(root);

@@ -1,12 +1,12 @@
-"""The tab itself. It compares and fills only when the user asks, and never changes `dq`."""
+"""The tab itself. It compares and fills only when the user asks, and each fill is a step."""
 
 import json
 
-from dqlab.common import errors
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import charts, leaderboard
 from dqlab.views.impute.model import Gaps, ImputeViewModel
+from dqlab.views.review import REVIEW, REVIEW_STYLES
 from dqlab.views.templates import failure, ui
 from dqlab.views.workspace import Tab, Workspace
 
@@ -22,12 +22,13 @@ class ImputeTab(Tab):
         *("gap", "zoom", "cells", "offer", "filling", "result"),
     )
     CHARTS = ("pattern", "tradeoff", "zoom")
+    STYLES, OUTLIVES_SWAP = REVIEW_STYLES, True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._worker = self.worker(self._draw, lambda: self.update(self._status()))
         self._previewer = self.worker(self._draw)
-        self._view = ImputeViewModel(self.dq, self._worker)
+        self._view = ImputeViewModel(workspace, self._worker)
         self._status_part = "comparing"
         self._pattern: tuple[Gaps | None, str] = None, ""
 
@@ -65,17 +66,9 @@ class ImputeTab(Tab):
             case "fill":
                 self._status_part = "filling"
                 view.fill()
-            case "discard":
-                view.discard()
 
     def _status(self) -> dict[str, str]:
-        if (job := self._worker.job) is not None:
-            return {self._status_part: HTML.progress(job)}
-        if (error := self._worker.failure) is None:
-            return {self._status_part: ""}
-        return {
-            self._status_part: ui.empty(error) if isinstance(error, errors.Stopped) else ui.not_done(error)
-        }
+        return {self._status_part: REVIEW.work(self._worker)}
 
     def _draw(self) -> None:
         try:

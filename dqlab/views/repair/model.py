@@ -1,21 +1,28 @@
 """The proposed fixes with the user's ticks and edits, and the calls that the tab's buttons stand for."""
 
 import copy
+import threading
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import TYPE_CHECKING
 
 from dqlab.common import errors
+from dqlab.quality.steps.history import Draft
+from dqlab.quality.steps.step import RepairStep
 from dqlab.repair.fix import Fix
 from dqlab.repair.fixes import Fixes
 from dqlab.table.labels import ColumnKey, as_key
-from dqlab.views import applied, fields
+from dqlab.views import fields
+from dqlab.views.gate import lacks_rows
 from dqlab.views.repair.preview import RepairPreview
 from dqlab.views.review import ReviewItem, ReviewList
 from dqlab.views.scheduler import Worker
+from dqlab.views.workspace import Revision, Workspace
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
+
+Progress = Callable[[float, str], None]
 
 PAGE = 50
 # The argument that holds a fix's entries, and those that are single numbers.
@@ -99,20 +106,44 @@ class Proposal(ReviewItem[Fix, Hashable]):
 
 
 class RepairViewModel(ReviewList[Proposal]):
-    def __init__(self, dq: "DataQuality", worker: Worker) -> None:
+    def __init__(self, workspace: Workspace, worker: Worker) -> None:
         super().__init__(PAGE)
-        self.dq, self.worker = dq, worker
+        self.workspace, self.worker = workspace, worker
         self.notes: tuple[str, ...] = ()
-        self.is_asked = False
-        self.proposed_at: int | None = None
+        self.asked_of: DataQuality | None = None
+        self.proposed_at: Revision | None = None
+        # Counts the lists of proposals, so that a click meant for one never applies the next.
+        self.serial = 0
         self.confidence = 0.9
         self.sought: tuple[ColumnKey | None, str] | None = None
         self.previewed: RepairPreview | None = None
-        self.applied: RepairPreview | None = None
+        self._applied: RepairPreview | None = None
+        self._earlier: list[Proposal] = []
+
+    @property
+    def dq(self) -> "DataQuality":
+        return self.workspace.dq
+
+    @property
+    def applied(self) -> RepairPreview | None:
+        """What this tab applied, while that is the last step."""
+        steps, own = self.workspace.steps, self._applied
+        return own if own and steps.done and steps.done[-1].result is own.result else None
+
+    @property
+    def shown(self) -> RepairPreview | None:
+        """A preview of the data that is shown, or else the changes of the last step."""
+        tried = self.previewed
+        return tried if tried and tried.revision.dq is self.dq else self.applied
+
+    @property
+    def hidden(self) -> int:
+        """How many of the ticked fixes the search hides."""
+        return len(self.ticked) - sum(one.is_ticked for one in self.listed)
 
     @property
     def is_stale(self) -> bool:
-        return self.proposed_at not in (None, self.dq.revision)
+        return self.proposed_at not in (None, self.workspace.revision)
 
     @property
     def found(self) -> list[Proposal]:
@@ -125,11 +156,6 @@ class RepairViewModel(ReviewList[Proposal]):
         open_ones = (one for one in self.listed if one.base.question and not one.is_ticked)
         return [one for one in open_ones if one.base.confidence >= self.confidence]
 
-    @property
-    def is_latest(self) -> bool:
-        """Whether `explore().cleaning` is what this tab applied."""
-        return self.applied is not None and applied.CLEANED.get(self.dq) is self.applied.result
-
     def chosen(self) -> Fixes:
         """A tick answers a question with yes."""
         for one in self.ticked:
@@ -138,7 +164,7 @@ class RepairViewModel(ReviewList[Proposal]):
         return Fixes(one.edited.accept() for one in self.ticked)
 
     def outdated(self, preview: RepairPreview) -> str:
-        if preview.revision != self.dq.revision:
+        if preview.revision != self.workspace.revision:
             return "The data or its settings have changed"
         is_same = not any(one.problem for one in self.ticked) and preview.fixes == self.chosen()
         return "" if is_same else "The ticks or edits have changed"
@@ -149,51 +175,71 @@ class RepairViewModel(ReviewList[Proposal]):
             self.suggest()
         self._turn_to_found()
 
+    def follow(self) -> None:
+        """Proposes at first, and anew for the data that a step or an undo leaves."""
+        if self.asked_of is self.dq:
+            return
+        self._put_aside()
+        self.proposed_at = None
+        if self.asked_of is not None:
+            self.sought = None
+        if self.dq.metric("rows") and not lacks_rows(self.dq):
+            self.suggest()
+
     def suggest(self) -> None:
         if self.worker.job is not None:
             return
         # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
-        revision, snapshot, self.is_asked = self.dq.revision, copy.copy(self.dq), True
+        revision, snapshot, self.asked_of = self.workspace.revision, copy.copy(self.dq), self.dq
 
         def work(**_pace: object) -> tuple[tuple[str, ...], list[Proposal]]:
             fixes = snapshot.suggest_fixes()
             return fixes.notes, list(map(Proposal, fixes))
 
         def keep(made: tuple[tuple[str, ...], list[Proposal]]) -> None:
-            earlier = self.items
+            self._put_aside()
             (self.notes, self.items), self.proposed_at, self.page = made, revision, 0
             for one in self.items:
-                if twin := next((old for old in earlier if old.identity == one.identity), None):
-                    earlier.remove(twin)
+                if twin := next((old for old in self._earlier if old.identity == one.identity), None):
+                    self._earlier.remove(twin)
                     one.inherit(twin)
             self._turn_to_found()
 
-        self.worker.start("Looking for fixes…", work, keep)
+        self.worker.start("Looking for fixes", work, keep)
 
     def preview(self) -> None:
-        self._clean("Trying the fixes on a copy…", partial(setattr, self, "previewed"))
+        self.worker.start("Trying the fixes on a copy", self._trial(), partial(setattr, self, "previewed"))
 
     def apply(self) -> None:
-        def keep(preview: RepairPreview) -> None:
-            self.applied = self.previewed = preview
-            applied.CLEANED[self.dq] = preview.result
+        draft, tried, trial = self.workspace.draft(), self.previewed, self._trial()
+        if tried is not None and self.outdated(tried):
+            tried = None
 
-        tried = self.previewed
-        if tried is not None and tried is not self.applied and not self.outdated(tried):
-            keep(tried)
-        else:
-            self._clean("Cleaning a copy…", keep)
+        def work(progress: Progress, cancel: threading.Event) -> tuple[RepairPreview, Draft]:
+            made = tried or trial(progress, cancel)
+            progress(0.9, "adding the step")
+            return made, draft.then(RepairStep(made.fixes), made.result, cancel=cancel)
 
-    def discard(self) -> None:
-        if self.is_latest:
-            del applied.CLEANED[self.dq]
-        if self.previewed is self.applied:
-            self.previewed = None
-        self.applied = None
+        def keep(made: tuple[RepairPreview, Draft]) -> None:
+            self.workspace.commit(made[1])
+            self._applied, self.previewed = made[0], None
 
-    def _clean(self, title: str, keep: Callable[[RepairPreview], None]) -> None:
-        fixes, revision, snapshot = self.chosen(), self.dq.revision, copy.copy(self.dq)
-        self.worker.start(title, lambda **_pace: RepairPreview(snapshot, fixes, revision), keep)
+        self.worker.start("Applying the fixes", work, keep)
+
+    def _trial(self) -> Callable[[Progress, threading.Event], RepairPreview]:
+        fixes, revision, snapshot = self.chosen(), self.workspace.revision, copy.copy(self.dq)
+
+        def work(progress: Progress, cancel: threading.Event) -> RepairPreview:
+            result = snapshot.clean(fixes)
+            progress(0.5, "comparing before and after")
+            return RepairPreview(result, fixes, revision)
+
+        return work
+
+    def _put_aside(self) -> None:
+        """Their ticks and edits pass to later proposals of the same, also to those that an undo brings back."""
+        self._earlier, self.items = [*self.items, *self._earlier], []
+        self.serial += 1
 
     def _turn_to_found(self) -> None:
         if found := self.found:

@@ -15,8 +15,9 @@ from dqlab.table.labels import ColumnKey
 from dqlab.views import wording
 
 if TYPE_CHECKING:
-    from dqlab.quality import DataQuality
+    from dqlab.repair.cleaning import Cleaning
     from dqlab.repair.fixes import Fixes
+    from dqlab.views.workspace import Revision
 
 ALL, DROPPED = -2, -1
 _MOST_MOVED = 200
@@ -30,9 +31,9 @@ class RepairPreview:
     `shown` is the position of the column whose changes are listed, or ALL, or DROPPED.
     """
 
-    def __init__(self, dq: "DataQuality", fixes: "Fixes", revision: int) -> None:
+    def __init__(self, result: "Cleaning", fixes: "Fixes", revision: "Revision") -> None:
         self.fixes, self.revision = fixes, revision
-        self.result = result = dq.clean(fixes)
+        self.result = result
         self.dropped = result.dropped
         changes = result.changes
         changes["position"] = changes["position"].fillna(DROPPED)

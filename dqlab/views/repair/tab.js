@@ -1,6 +1,8 @@
 // The Repair tab's clipboard and download, and its scrolling to a finding's fix.
 
 BEHAVIOURS.repair = ({ root, parts }) => {
+  ignoreRepeatedClicks(root);
+
   function onAnswer({ name }) {
     if (name === "copy" && parts.parcel) copy(parts.parcel, root);
     if (name === "download" && parts.parcel) download(parts.parcel, "fixes.yaml");

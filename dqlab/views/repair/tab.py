@@ -1,38 +1,38 @@
-"""The tab itself. It proposes when it is first opened, cleans only when asked, and never changes `dq`."""
+"""The tab itself. It proposes when it is first opened, and adds the ticked fixes as a step when asked."""
 
-from dqlab.common import errors
 from dqlab.repair.row_steps import CHOICES
 from dqlab.views.component import Action, rendered, template
-from dqlab.views.gate import lacks_rows
 from dqlab.views.repair import preview
 from dqlab.views.repair.model import BOUNDS, Proposal, RepairViewModel
-from dqlab.views.review import REVIEW
-from dqlab.views.templates import ui
+from dqlab.views.review import REVIEW, REVIEW_STYLES
+from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.workspace import SeekFix, Tab, Workspace
 
 _OF_PREVIEW = ("verdict", "moved", "changes")
-HTML = template("repair", review=REVIEW, previews=preview, BOUNDS=BOUNDS, CHOICES=CHOICES)
+HTML = template("repair", review=REVIEW, link=LINK, previews=preview, BOUNDS=BOUNDS, CHOICES=CHOICES)
 
 
 class RepairTab(Tab):
     NAME = "repair"
     PARTS = ("lead", "cards", "toolbar", "status", "notice", "result", *_OF_PREVIEW)
+    STYLES, OUTLIVES_SWAP = REVIEW_STYLES, True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._worker = self.worker(self._draw)
-        self._view = RepairViewModel(self.dq, self._worker)
+        self._worker = self.worker(self.refresh, self._draw)
+        self._view = RepairViewModel(workspace, self._worker)
         self._notice, self._parcel, self._visits = "", "", 0
 
     def take(self, request: object) -> None:
         """Turns to the fixes of a finding, now or when they have been proposed."""
         if isinstance(request, SeekFix):
             self._visits += 1
+            self._view.follow()
             self._view.seek(*request)
 
     def refresh(self) -> None:
-        if not self._view.is_asked and self._view.dq.metric("rows") and not lacks_rows(self._view.dq):
-            self._view.suggest()
+        if self.is_open:
+            self._view.follow()
         self._draw()
 
     def answer(self, action: Action) -> None:
@@ -40,15 +40,20 @@ class RepairTab(Tab):
         key, _, entry = action.key.partition("/")
         try:
             if not key.startswith("fix-"):
-                self._act(action.name, action.value)
-            elif proposal := self._view.find(key):
+                if key == f"list-{self._view.serial}" or not key.startswith("list-"):
+                    self._act(action.name, action.value)
+            elif (proposal := self._view.find(key)) is None:
+                pass
+            elif action.name == "show_rows":
+                show_rows(self.workspace, proposal.edited)
+            else:
                 _act_on(proposal, action.name, action.value, entry)
         except Exception as error:
             self._worker.failure = error
         self._draw()
 
     def _act(self, name: str, value: str) -> None:
-        view, previewed = self._view, self._view.previewed
+        view, previewed = self._view, self._view.shown
         match name:
             case "tick_all":
                 for one in view.listed:  # Questions have a control of their own.
@@ -82,30 +87,19 @@ class RepairTab(Tab):
                 view.preview()
             case "apply":
                 view.apply()
-            case "discard":
-                view.discard()
 
     def _draw(self) -> None:
         view = self._view
         drawn = rendered(HTML, ("lead", "cards", "toolbar", "result"), view)
-        drawn |= {"status": self._status(), "notice": self._notice, "parcel": self._parcel}
+        job = self._worker.job
+        status = REVIEW.working(job.title + "…") if job and not job.share else REVIEW.work(self._worker)
+        drawn |= {"status": status, "notice": self._notice, "parcel": self._parcel}
         if view.proposed_at is None:  # The reason stands above the button that tries again.
             drawn["lead"], drawn["status"] = drawn["status"], drawn["lead"]
-        if view.previewed is not None:
-            drawn |= rendered(HTML, _OF_PREVIEW, view, view.previewed)
+        if view.shown is not None:
+            drawn |= rendered(HTML, _OF_PREVIEW, view, view.shown)
         # The browser copies or downloads `parcel`, and scrolls to the fix of a finding when `visit` changes.
         self.show(drawn | {"visit": "".join(f"{one.key}/{self._visits}" for one in view.found[:1])})
-
-    def _status(self) -> str:
-        if (job := self._worker.job) is not None:
-            return REVIEW.working(job.title)
-        if (failure := self._worker.failure) is None:
-            return ""
-        return (
-            ui.empty(failure)
-            if isinstance(failure, errors.RowsUnavailable | errors.Stopped)
-            else ui.not_done(failure)
-        )
 
 
 def _act_on(proposal: Proposal, name: str, value: str, entry: str) -> None:

@@ -40,13 +40,7 @@ class _Overlay(StateRef):
             return self._state
 
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
-        own, owners = super().subscribe(listener), self._owner.subscribe(listener)
-
-        def stop() -> None:
-            own()
-            owners()
-
-        return stop
+        return self.subscribe_with(self._owner, listener)
 
 
 class Guest(DataQuality):

@@ -1,0 +1,1 @@
+"""The list of steps, which stands above every tab."""
