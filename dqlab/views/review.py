@@ -7,7 +7,9 @@ from typing import Generic, Protocol, Self, TypeVar
 from dqlab.common import errors
 from dqlab.views.templates import Macros
 
-REVIEW = Macros("review.html", is_no_fault=lambda error: isinstance(error, errors.Stopped | errors.RowsUnavailable))
+REVIEW = Macros(
+    "review.html", is_no_fault=lambda error: isinstance(error, errors.Stopped | errors.RowsUnavailable)
+)
 # For a component that shows `REVIEW.work`.
 REVIEW_STYLES = ("tab.css", "../review.css")
 _SERIALS = itertools.count()

@@ -33,7 +33,9 @@ def script(steps: Sequence[Step], dq: DataQuality) -> str:
     result = f"{_RESULT}_again" if source and source.partition(".")[0] == _RESULT else _RESULT
     call = f"{result} = apply_steps({source or 'df'})"
     remark = "" if source else "  # df is the table that was explored."
-    return "\n".join([*imports, "import dqlab", "", "", f"def apply_steps(data):\n{body}", "", call + remark, ""])
+    return "\n".join(
+        [*imports, "import dqlab", "", "", f"def apply_steps(data):\n{body}", "", call + remark, ""]
+    )
 
 
 def _source(dq: DataQuality) -> str | None:

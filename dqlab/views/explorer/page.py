@@ -10,6 +10,7 @@ from dqlab.views.component import Action, Component
 from dqlab.views.explorer.header import HTML, Header
 from dqlab.views.gate import gate_of
 from dqlab.views.scheduler import Scheduler
+from dqlab.views.steps.tab import StepList
 from dqlab.views.templates import failure, ui
 from dqlab.views.workspace import Tab, Workspace
 
@@ -46,6 +47,7 @@ class ExplorerPage(Component):
         super().__init__(scheduler)
         self.workspace = Workspace(dq, scheduler, self.open, lambda: scheduler.call(self._catch_up))
         self._header = Header(self, self.workspace)
+        self.step_list = StepList(self.workspace)
         self.tabs: dict[str, Tab] = {}
         self.title = next(iter(TABS))
         self._followed, self._unsubscribe = dq, dq.subscribe(self._changed)
@@ -58,7 +60,7 @@ class ExplorerPage(Component):
 
     @property
     def children(self) -> Iterable[Component]:
-        return self.tabs.values()
+        return [*self.tabs.values(), self.step_list]
 
     @property
     def is_polled(self) -> bool:
@@ -87,8 +89,8 @@ class ExplorerPage(Component):
         self._unsubscribe()
         if self._shell is not None:
             self._shell.events.unregister("post_run_cell", self._after_cell)
-        for tab in self.tabs.values():
-            tab.close()
+        for child in self.children:
+            child.close()
 
     def _changed(self) -> None:
         self.scheduler.redraw(self._redraw)
@@ -118,6 +120,7 @@ class ExplorerPage(Component):
             self.tabs.pop(title).close()
 
     def _draw(self, request: object = None) -> None:
+        self.step_list.refresh()
         if self.workspace.dq is not self._followed:
             self._follow_swap()
         self._drawn = self._followed.revision

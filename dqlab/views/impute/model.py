@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import pandas as pd
 
 from dqlab.common import errors
-from dqlab.imputation.workspace import FILLABLE
 from dqlab.imputation.result import Imputation
+from dqlab.imputation.workspace import FILLABLE
 from dqlab.quality.steps.step import FillStep
 from dqlab.table.labels import ColumnKey
 from dqlab.views import applied, fields
@@ -136,7 +136,9 @@ class ImputeViewModel:
         if (board := self.leaderboard) is None or board.picked is None:
             return
         online, add_rows = board.terms["online"], board.terms["add_rows"]
-        step = self.workspace.steps.as_next(FillStep(board.column, board.picked, online, add_rows, self.budget))
+        step = self.workspace.steps.as_next(
+            FillStep(board.column, board.picked, online, add_rows, self.budget)
+        )
         work = applied.quietly(partial(self.workspace.draft().then, step))
         self.worker.start(f"Filling {self.columns[board.column].name}", work, self.workspace.commit)
 

@@ -237,7 +237,7 @@ class RepairViewModel(ReviewList[Proposal]):
         return work
 
     def _put_aside(self) -> None:
-        """Their ticks and edits pass to later proposals of the same, also to those that an undo brings back."""
+        """Their ticks and edits pass to later proposals of the same, as an undo brings them back."""
         self._earlier, self.items = [*self.items, *self._earlier], []
         self.serial += 1
 
