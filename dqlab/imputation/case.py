@@ -33,6 +33,7 @@ class ImputeOptions:
     seed: int = 0
     verifies: bool = True
     by_meaning: bool = False
+    target: ColumnKey | None = None
 
     @classmethod
     def checked(

@@ -8,10 +8,11 @@ import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.imputation import case as cases
-from dqlab.imputation import methods, pattern, scores
+from dqlab.imputation import methods, pattern, scores, spread
 from dqlab.imputation.case import Case, ImputeOptions
 from dqlab.imputation.evaluation import Evaluation, ImputerRecord, estimates_of
 from dqlab.imputation.methods import Methods
+from dqlab.imputation.pool.base import Filler
 from dqlab.imputation.ranking import (
     COMPARED,
     DROPPED,
@@ -139,7 +140,7 @@ class Comparison(Ranking):
         >>> rising.dq.compare_imputers("temp", methods="linear").preview()["linear"].dropna().tolist()
         [50.0]
         """
-        space, case, evaluation = self._require()
+        space, case, _ = self._require()
         task = case.whole
         starts, lengths = pattern.gap_runs(space, task)
         if gap is None and len(starts):
@@ -148,11 +149,7 @@ class Comparison(Ranking):
             raise errors.BadValue(
                 f"gap is a position among the {display.count(len(starts), 'gap')}, not {gap!r}."
             )
-        fitted = {
-            str(entry.imputer): entry.filler
-            for entry in evaluation.entries
-            if entry.filler and entry.attempts
-        }
+        fitted = self._fitted()
         names = [m for m in self._frame["method"] if m in fitted][:3] if methods is None else methods
         around, (first, stop) = max(2 * lengths[gap], 12), task.bounds[task.group[starts[gap]] :][:2]
         rows = np.arange(max(starts[gap] - around, first), min(starts[gap] + lengths[gap] + around, stop))
@@ -160,13 +157,51 @@ class Comparison(Ranking):
         wanted[rows] = ~task.known[rows]
         columns = {"observed": space.decoded(case.key, task.values[rows])}
         for name in [names] if isinstance(names, str) else names:
-            if name not in fitted:
-                raise errors.unknown("compared method", name, fitted)
             found = np.full(len(rows), np.nan)
             with np.errstate(all="ignore"):
-                found[wanted[rows]] = estimates_of(fitted[name], replace(task, wanted=wanted))
+                found[wanted[rows]] = estimates_of(self._filler(name), replace(task, wanted=wanted))
             columns[name] = space.decoded(case.key, found)
         return pd.DataFrame(columns).set_axis(space.arrangement.labels(rows))
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether neighbouring rows tell of each other. If not, they are separate things."""
+        return self._require()[1].whole.is_ordered
+
+    def distribution(self, method: str) -> pd.DataFrame:
+        """Count the `observed` values and those that a method would have `filled`, by bin or category.
+
+        Parameters
+        ----------
+        method
+            The name of a method that was compared.
+
+        Returns
+        -------
+        pandas.DataFrame
+            A row for each of 20 bins, of which the outer ones take what lies beyond. Or one for each of the
+            8 commonest categories.
+
+        Examples
+        --------
+        >>> rising = pd.DataFrame({"temp": [*range(50), None, *range(51, 100)]})
+        >>> rising.dq.compare_imputers("temp", methods="mean").distribution("mean").sum().tolist()
+        [99, 1]
+        """
+        space, case, _ = self._require()
+        with np.errstate(all="ignore"):
+            estimates = estimates_of(self._filler(method), case.task)
+        observed, filled = (space.decoded(case.key, own) for own in (case.whole.values, estimates))
+        return spread.counts(observed, filled, is_categorical=bool(case.task.classes))
+
+    def _fitted(self) -> dict[str, Filler]:
+        entries = self._require()[2].entries
+        return {str(entry.imputer): entry.filler for entry in entries if entry.filler and entry.attempts}
+
+    def _filler(self, method: str) -> Filler:
+        if method not in (fitted := self._fitted()):
+            raise errors.unknown("compared method", method, fitted)
+        return fitted[method]
 
     def _require(self) -> tuple[Workspace, Case, Evaluation]:
         if self._found is None:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.timestamps import suggested_by
+from dqlab.common import errors
 from dqlab.common.types import Columns
 from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, Cadence, arrange
@@ -130,6 +131,12 @@ class Workspace:
             self.arrangement = arrange(
                 self.table, own.layout, Cadence(own.clock.frequency, False), keeps_timeless=True
             )
+
+    def hide(self, target: ColumnKey) -> None:
+        """No imputer reads it from now on."""
+        if target in self.arrangement.layout.columns:
+            raise errors.BadValue(f"{target} places the rows in time or in groups, so imputers would see it.")
+        self.kinds.pop(target, None)
 
     def cells(self, key: ColumnKey, rows: np.ndarray) -> list[object]:
         return cells_of(self.parts, key, rows)

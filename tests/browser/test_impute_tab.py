@@ -1,5 +1,8 @@
 """The Impute tab in JupyterLab, from the pointer through to the new frame in the kernel."""
 
+import importlib.util
+
+import pytest
 from playwright.sync_api import expect
 from test_constraints_tab import HOSTILE, press
 
@@ -41,6 +44,10 @@ def test_compare_cancel_and_fill(notebook):
     press(explorer, "Compare again")
     expect(explorer.locator(".dq-verdict")).to_contain_text("did best")
     expect(explorer.locator(".dq-error-bar").first).to_be_visible()
+    size = page.viewport_size
+    page.set_viewport_size(size | {"width": 760})
+    assert explorer.locator(".dq-leaders").evaluate("box => box.scrollWidth <= box.clientWidth")
+    page.set_viewport_size(size)
     explorer.locator('.dq-leaders tr[data-value="mean"]').click()
     expect(explorer.locator(".dq-tradeoff-part svg")).to_contain_text("mean")
     zoom = explorer.locator(".dq-zoom-part svg")
@@ -53,12 +60,40 @@ def test_compare_cancel_and_fill(notebook):
     expect(explorer.locator(".dq-filled")).to_contain_text("9 filled by mean")
     page.context.grant_permissions(["clipboard-read", "clipboard-write"])
     press(explorer, "Copy the code")
-    expect(explorer.get_by_text("Copied.")).to_be_visible()
+    expect(explorer.get_by_text("Copied the code.")).to_be_visible()
     code = page.evaluate("navigator.clipboard.readText()")
-    assert code == explorer.locator(".dq-filled pre").inner_text()
-    notebook.run(2, f"{code}\npd.testing.assert_frame_equal(dq.explore().imputation.data, result.data)")
-    notebook.run(2, "assert (frame[hostile].count(), result.data[hostile].count()) == (231, 240)")
+    notebook.run(2, f"{code}\npd.testing.assert_frame_equal(dq.explore().imputation.data, cleaned)")
+    notebook.run(2, "assert (frame[hostile].count(), cleaned[hostile].count()) == (231, 240)")
 
     notebook.run(2, "frame.loc[0, hostile] = 5")
-    expect(explorer.locator(".dq-stale")).to_have_count(2)
+    expect(explorer.locator(".dq-stale")).to_have_count(1)
+    expect(explorer.locator(".dq-halted")).to_contain_text("The data has changed")
     assert page.evaluate("window.hit") is None
+
+
+# The pool is cut down, so that the network gets its turn on a busy machine too.
+WAVE = """
+from functools import partialmethod
+from unittest import mock
+few = partialmethod(dqlab.DataQuality.compare_imputers, methods=["mean", "gru(steps=30)"])
+(patch := mock.patch.object(dqlab.DataQuality, "compare_imputers", few)).start()
+wave = pd.DataFrame({"level": np.sin(np.arange(400) / 9)}, pd.date_range("2024-03-01", periods=400, freq="h"))
+holed = wave.mask((np.arange(400) % 50 == 25)[:, None])
+holed.dq
+"""
+
+
+@pytest.mark.skipif(importlib.util.find_spec("torch") is None, reason="gru needs the deep extra")
+def test_the_gru_imputer_fills_from_its_tab(notebook):
+    explorer = notebook.explore(1, WAVE)
+    try:
+        explorer.get_by_role("tab", name="Impute").click()
+        explorer.get_by_label("Time budget").select_option(label="120 s")
+        press(explorer, "Compare imputers")
+        explorer.locator('.dq-leaders tr[data-value^="gru"]').click()
+        expect(explorer.locator(".dq-zoom-part svg")).to_contain_text("gru")
+        press(explorer, "with this method")
+        expect(explorer.locator(".dq-filled")).to_contain_text("8 filled by gru")
+        notebook.run(2, "np.testing.assert_allclose(holed.dq.explore().data, wave, atol=0.05)")
+    finally:
+        notebook.run(2, "patch.stop();")

@@ -41,10 +41,13 @@ def test_from_a_finding_to_the_cleaned_frame(notebook):
     expect(explorer.locator(".dq-changes-part")).to_contain_text("Mobile")
     notebook.run(2, "assert dq.explore().cleaning is None")
 
-    press(explorer, "Apply 2 fixes")
-    expect(explorer.locator(".dq-cleaned")).to_contain_text("Changed 2 cells")
-    notebook.run(2, EXPECTED)
     with page.expect_download() as download:
         press(explorer, "Download YAML")
     assert "Montgomxry: Mobile" in download.value.path().read_text()
+    explorer.get_by_role("button", name="Apply 2 fixes").dblclick()
+    expect(explorer.locator(".dq-cleaned")).to_contain_text("Changed 2 cells")
+    notebook.run(2, EXPECTED)
+    expect(explorer.locator(".dq-step-list > ol > li")).to_have_count(1)
+    explorer.locator(".dq-fix", has_text="Parse price").get_by_role("button", name="See the rows").click()
+    expect(explorer.get_by_role("tab", name="Rows")).to_have_attribute("aria-selected", "true")
     assert page.evaluate("window.hit") is None

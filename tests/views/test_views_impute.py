@@ -209,6 +209,88 @@ def test_categories_are_filled_into_the_same_frame_also_if_the_options_differ(dq
     assert dq.explore().data.notna().all(axis=None)
 
 
+def things():
+    """Separate things, whose `price` follows from their `size`. `noise` tells nothing."""
+    random = np.random.default_rng(0)
+    size = random.normal(50, 10, 120)
+    frame = pd.DataFrame({"size": size, "twice": 2 * size + random.normal(size=120), "price": 3 * size})
+    frame["kind"] = np.where(size > 50, "large", "small")
+    frame.loc[::6, "size"], frame.loc[1::12, "kind"] = np.nan, None
+    return frame
+
+
+def picks(tab):
+    return re.findall('data-action="pick" data-value="(.*?)"', tab.parts["verdict"])
+
+
+def test_the_look_up_table_answers_with_no_button_and_fills(dq, tab):
+    act(tab, "way", "lookup")
+    for priority in ("accuracy", "speed"):
+        act(tab, "priority", priority)
+        wanted = dq.recommend_imputer("level", priority=priority)
+        assert picks(tab) == wanted.to_frame()["method"].tolist()
+        assert f"For {priority}, fill level with {wanted.best}." in tab.parts["verdict"]
+    act(tab, "pick", "linear")
+    act(tab, "fill")
+    pd.testing.assert_frame_equal(
+        dq.explore().data, dq.impute("level", method="linear", by_meaning=True).data
+    )
+    act(tab, "column", 2)
+    assert "rule of thumb" in tab.parts["verdict"]
+
+
+@pytest.mark.parametrize(("target", "model", "measure"), [(2, "linear", "R²"), (3, "trees", "accuracy")])
+def test_a_model_chooses_and_the_fill_does_not_see_its_target(monkeypatch, target, model, measure):
+    compare = dqlab.DataQuality.compare_imputers_for
+    monkeypatch.setattr(
+        dqlab.DataQuality,
+        "compare_imputers_for",
+        lambda *given, **options: compare(*given, methods=["mean", "knn"], folds=2, **options),
+    )
+    tab = opened(dq := dqlab.DataQuality(frame := things()))
+    act(tab, "way", "task")
+    assert "disabled>Compare" in tab.parts["options"]
+    act(tab, "target", target)
+    act(tab, "model", model)
+    act(tab, "compare")
+    assert sorted(picks(tab)) == ["knn", "mean"]
+    assert f"predicting {frame.columns[target]}, with a cross-validated {measure}" in text_of(
+        tab.parts["verdict"]
+    )
+    act(tab, "pick", "knn")
+    act(tab, "fill")
+    blind = frame.drop(columns=frame.columns[target]).dq.impute("size", method="knn", by_meaning=True).data
+    exec(dq.explore().code, names := {"df": frame})
+    assert dq.explore().data["size"].tolist() == blind["size"].tolist() == names["cleaned"]["size"].tolist()
+
+
+def test_a_target_is_neither_filled_nor_among_the_columns():
+    dq = things().dq
+    assert dq.impute(method="mode", target="kind").quality.index.tolist() == ["size"]
+    with pytest.raises(dqlab.Error, match="is the target"):
+        dq.impute("kind", target="kind")
+
+
+def test_separate_things_get_distributions_and_no_time_axis(pool):
+    pool[:] = ["median", "mode"]
+    tab = opened(dqlab.DataQuality(frame := things()))
+    assert "gap" not in text_of(tab.parts["lead"])
+    assert "earlier rows" not in tab.parts["options"]
+    act(tab, "compare")
+    act(tab, "pick", "median")
+    observed, filled = map(rows_of, json.loads(tab.parts["zoom"])["hconcat"])
+    assert sum(bar["size"] for bar in observed) == 100
+    [bar] = [bar for bar in filled if bar["size"]]
+    assert (bar["size"], bar["left"] <= frame["size"].median() < bar["right"]) == (20, True)
+    act(tab, "column", 3)
+    act(tab, "compare")
+    observed, filled = map(rows_of, json.loads(tab.parts["zoom"])["hconcat"])
+    assert {bar["label"]: bar["size"] for bar in observed} == frame["kind"].value_counts(
+        normalize=True
+    ).to_dict()
+    assert sorted(bar["size"] for bar in filled) == [0, 1]
+
+
 def test_a_warning_is_a_note_and_is_not_printed():
     cause = np.random.default_rng(0).normal(size=300)
     tab = opened(dqlab.DataQuality(pd.DataFrame({"a": cause, "b": np.where(cause > 1, np.nan, cause)})))
@@ -354,7 +436,7 @@ SHAPES = {
 def test_it_compares_and_fills_data_of_any_shape(shape):
     tab = opened(dqlab.DataQuality(SHAPES[shape](readings())))
     act(tab, "compare")
-    assert tab.parts["cells"] or len(lines_of(tab)) > 1
+    assert tab.parts["cells"] or "Filled by" in tab.parts["zoom"] or len(lines_of(tab)) > 1
     act(tab, "fill")
     assert re.search("Filled [1-9]", tab.parts["result"])
 

@@ -44,7 +44,7 @@ def _source(dq: DataQuality) -> str | None:
     # IPython keeps each output under a name such as _3. Its plain underscores move on with every cell.
     names = sorted((name for name in session if name.strip("_")), key=lambda name: name.startswith("_"))
     for name in names:
-        if isinstance(held := session[name], pd.DataFrame) and vars(held).get("_dqlab") is dq:
-            is_all = dq._holder.follows(held) and not dq.has_batches and dq.metric("rows") == len(held)
+        if isinstance(held := session[name], pd.DataFrame) and dq._holder.follows(held):
+            is_all = not dq.has_batches and dq.metric("rows") == len(held)
             return name if is_all else f"{name}.dq.clean([]).data"
     return next((f"{name}.clean([]).data" for name in names if session[name] is dq), None)

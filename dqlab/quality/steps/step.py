@@ -48,7 +48,7 @@ class FillStep:
     """It keeps the `options` and `rules` that it was made under, so later changes of them alter no value.
 
     Fills in a row on the same terms are one call of `impute`, so that none takes another's estimates for
-    observed values. `earlier` has the methods of those that this one joins.
+    observed values. `earlier` has the methods of those that this one joins. No imputer reads the `target`.
     """
 
     column: ColumnKey
@@ -56,6 +56,7 @@ class FillStep:
     online: bool = False
     add_rows: bool = False
     budget: float = field(default=30.0, compare=False)
+    target: ColumnKey | None = None
     options: Mapping[str, object] = field(default_factory=dict)
     rules: tuple[Rule, ...] = ()
     earlier: Mapping[ColumnKey, str] = field(default_factory=dict)
@@ -84,6 +85,7 @@ class FillStep:
             online=self.online,
             add_rows=self.add_rows,
             by_meaning=True,
+            target=self.target,
             budget=self.budget,
             progress=progress,
             cancel=cancel,
@@ -91,7 +93,9 @@ class FillStep:
 
     def code(self) -> list[str]:
         methods = {_label(key): method for key, method in self.methods.items()}
-        terms = {name: True for name in ("online", "add_rows") if getattr(self, name)}
+        terms: dict[str, object] = {name: True for name in ("online", "add_rows") if getattr(self, name)}
+        if self.target is not None:
+            terms["target"] = _label(self.target)
         return [
             *([f"dq.configure({_keywords(self.options)})"] if self.options else []),
             *(f"dq.accept(dqlab.{rule.code})" for rule in self._bounds),

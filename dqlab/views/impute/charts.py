@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.imputation.spread import as_numbers
 from dqlab.views import charts, theme, wording
 from dqlab.views.axis import Axis, Ticks, offsets
 from dqlab.views.charts import Spec
@@ -23,8 +24,13 @@ _MOST_BARS = 5
 _SHORTEST = (1, 2, 4, 11, 101)
 
 
-def pattern(gaps: Gaps) -> Spec:
-    others = [_lengths(gaps.table), *([_together(gaps.together)] if len(gaps.together) else [])]
+def pattern(gaps: Gaps) -> Spec | None:
+    """Among separate things, the places and lengths of the gaps mean nothing."""
+    if not len(gaps.table):
+        return None
+    if gaps.is_of_things:
+        return charts.side_by_side([_together(gaps.together, 2)]) if len(gaps.together) else None
+    others = [_lengths(gaps.table), *([_together(gaps.together, 4)] if len(gaps.together) else [])]
     size = {"width": charts.ROW_WIDTH - 230 * len(others), "height": 18 * _MOST_BARS}
     return charts.side_by_side([_where(gaps.table, gaps.stretches) | size, *others])
 
@@ -55,12 +61,12 @@ def _lengths(gaps: pd.DataFrame) -> charts.Spec:
     return charts.ranked_bars("How long they are", bars, 4)
 
 
-def _together(shares: pd.DataFrame) -> charts.Spec:
+def _together(shares: pd.DataFrame, neighbours: int) -> charts.Spec:
     bars = [
         charts.Bar(name := display.cell(str(other)), name, share, display.percent(share))
         for other, share in shares[["other", "share"]].head(_MOST_BARS).itertuples(index=False)
     ]
-    return charts.ranked_bars("Missing in the same rows", bars, 4, full=1)
+    return charts.ranked_bars("Missing in the same rows", bars, neighbours, full=1)
 
 
 def tradeoff(board: Leaderboard) -> Spec:
@@ -125,7 +131,7 @@ def candidates(values: pd.DataFrame, gap: range, name: str) -> Spec:
     before, after = max(gap.start - 1, 0), min(gap.stop, len(values) - 1)
     edges = {before, gap.start, gap.stop - 1, after}
     kept = sorted({*axis.everything[:: -(-len(values) // _MOST_POINTS)], *edges})
-    observed, *estimates = (_numbers(values.iloc[:, at]) for at in range(values.shape[1]))
+    observed, *estimates = (as_numbers(values.iloc[:, at]) for at in range(values.shape[1]))
     rows: list[Spec] = [{"left": int(places[before]), "right": int(places[after])}]
     for order, numbers in enumerate([observed, *estimates]):
         # A candidate's line sets out from the observed values on either side.
@@ -143,9 +149,20 @@ def candidates(values: pd.DataFrame, gap: range, name: str) -> Spec:
     return charts.stacked([charts.filled(chart, rows)])
 
 
-def _numbers(values: pd.Series) -> np.ndarray:
-    numbers = (values.dt.total_seconds() if values.dtype.kind == "m" else values).to_numpy(float)
-    return np.where(np.isfinite(numbers), numbers, np.nan)
+def distribution(counts: pd.DataFrame, method: str) -> Spec:
+    """The observed values beside those that a method would fill in."""
+    panels = []
+    for side, title in (("observed", "Observed"), ("filled", f"Filled by {method}")):
+        own, total = counts[side], max(counts[side].sum(), 1)
+        if isinstance(bins := counts.index, pd.IntervalIndex):
+            spans = [f"{display.cell(one.left)} to {display.cell(one.right)}" for one in bins]
+            bars = [charts.Bar(span, span, n, f"{n:,}") for span, n in zip(spans, own.tolist(), strict=True)]
+            panels.append(charts.histogram(title, bars, [*bins.left, bins.right[-1]], 2))
+        else:
+            shares = zip(map(display.cell, bins), (own / total).tolist(), strict=True)
+            bars = [charts.Bar(name, name, share, display.percent(share)) for name, share in shares]
+            panels.append(charts.ranked_bars(title, bars, 2, full=1))
+    return charts.side_by_side(panels)
 
 
 @functools.lru_cache(maxsize=8)

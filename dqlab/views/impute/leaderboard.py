@@ -51,6 +51,7 @@ class Leaderboard:
         if self.picked is not None:
             gaps = comparison.gaps
             self.gaps = gaps[gaps["to_fill"] > 0].sort_values("length", ascending=False, kind="stable")
+        self.is_ordered = self.picked is None or comparison.is_ordered
         self.gap = int(self.gaps.index[0]) if len(self.gaps) else None
 
     def error_bars(self) -> Iterator[ErrorBar]:
@@ -80,9 +81,14 @@ class Leaderboard:
 
     @property
     def zoom(self) -> Zoom | None:
-        """The gap, and the methods to draw over it: the picked one and the best of the others."""
+        """The gap, and the methods to draw over it: the picked one and the best of the others.
+
+        Separate things have no gap to look at, and get the distribution of the picked method's values.
+        """
         if self.gap is None or self.picked is None:
             return None
+        if not self.is_ordered:
+            return self.gap, (self.picked,)
         return self.gap, tuple(dict.fromkeys([self.picked, *self.ranked.index]))[:MOST_DRAWN]
 
     @property
@@ -92,8 +98,12 @@ class Leaderboard:
     def load_preview(self, **_pace: object) -> None:
         """It runs imputers, so it belongs on a worker's thread."""
         if (zoom := self.zoom) is not None:
+            gap, methods = zoom
             try:
-                self.shown = zoom, self.comparison.preview(zoom[0], methods=list(zoom[1]))
+                if self.is_ordered:
+                    self.shown = zoom, self.comparison.preview(gap, methods=list(methods))
+                else:
+                    self.shown = zoom, self.comparison.distribution(methods[0])
             except Exception as error:
                 self.shown = zoom, error
 

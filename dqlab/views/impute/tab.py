@@ -2,16 +2,19 @@
 
 import json
 
+from dqlab.browsing.filters import OneOf
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import charts, leaderboard
-from dqlab.views.impute.model import Gaps, ImputeViewModel
+from dqlab.views.impute.model import LOOKUP, TASK, Gaps, ImputeViewModel
 from dqlab.views.review import REVIEW, REVIEW_STYLES
-from dqlab.views.templates import failure, ui
+from dqlab.views.rows.link import LINK, show_rows
+from dqlab.views.templates import Macros, failure, guarded, ui
 from dqlab.views.workspace import Tab, Workspace
 
 _BUDGETS = [(seconds, f"{seconds:g} s") for seconds in (2.0, 5.0, 10.0, 30.0, 60.0, 120.0, 300.0)]
-HTML = template("impute", leaderboard=leaderboard, BUDGETS=_BUDGETS)
+HTML = template("impute", leaderboard=leaderboard, link=LINK, BUDGETS=_BUDGETS)
+SHORTLIST = Macros("impute/shortlist.html", leaderboard=leaderboard)
 
 
 class ImputeTab(Tab):
@@ -44,25 +47,31 @@ class ImputeTab(Tab):
         self._draw()
 
     def _act(self, name: str, value: str) -> None:
-        view, board = self._view, self._view.leaderboard
+        view, board, ranking = self._view, self._view.leaderboard, self._view.ranking
         match name:
             case "cancel":
                 self._worker.cancel()
-            case "pick" if board and value in board.ranked.index:
-                board.picked = value
+            case "pick" if ranking and value in ranking.ranked.index:
+                ranking.picked = value
+            case "show_rows" if view.column is not None:
+                show_rows(self.workspace, OneOf(view.column, (None,)))
             case "gap" if board and int(value) in board.gaps.index:
                 board.gap = int(value)
             case _ if self._worker.job is not None:
                 pass  # A click that was on its way when the controls were disabled.
             case "column":
                 view.column = view.keys[int(value)]
+            case "way" | "priority" | "model":
+                setattr(view, name, value)
+            case "target":
+                view.target = view.keys[int(value)] if value else None
             case "online" | "add_rows":
                 setattr(view, name, bool(value))
             case "budget":
                 view.budget = float(value)
             case "compare":
                 self._status_part = "comparing"
-                view.compare()
+                (view.compare_for_target if view.way == TASK else view.compare)()
             case "fill":
                 self._status_part = "filling"
                 view.fill()
@@ -88,8 +97,14 @@ class ImputeTab(Tab):
         if not gaps.absent and not any(column.missing for column in view.columns.values()):
             return {"lead": HTML.complete()}
         if self._pattern[0] is not gaps:
-            self._pattern = gaps, json.dumps(charts.pattern(gaps)) if len(gaps.table) else ""
+            self._pattern = gaps, json.dumps(spec) if (spec := charts.pattern(gaps)) else ""
+        if view.way == LOOKUP and self._worker.job is None and self._worker.failure is None:
+            self._status_part = "comparing"
+            view.look_up()
         drawn = rendered(HTML, ("columns", "lead", "options"), view) | {"pattern": self._pattern[1]}
+        if (shortlist := view.shortlist) is not None:
+            drawn["verdict"] = guarded(lambda: getattr(SHORTLIST, view.way)(view, shortlist))
+            return drawn | (rendered(SHORTLIST, ["offer"], view, shortlist) if shortlist.picked else {})
         if view.leaderboard is None:
             return drawn | {"verdict": HTML.invitation(view)}
         try:
@@ -105,9 +120,11 @@ class ImputeTab(Tab):
             drawn |= rendered(HTML, ("leaders", "gap", "offer"), self._view, board)
             drawn["tradeoff"] = json.dumps(charts.tradeoff(board))
         if board.shown is not None:
-            (gap, _), values = board.shown
+            (gap, methods), values = board.shown
             if isinstance(values, Exception):
                 drawn["cells"] = failure(values)
+            elif not board.is_ordered:
+                drawn["zoom"] = json.dumps(charts.distribution(values, methods[0]))
             elif board.is_categorical:
                 drawn["cells"] = HTML.cells(values, board.span(gap, values))
             else:
