@@ -139,7 +139,7 @@ class ImputeViewModel:
         places = {key: at for at, key in enumerate(self.keys)}
         return [
             (places[key], f"{name} ({missing:,} missing)" if missing else name)
-            for key, (name, missing, _) in self.columns.items()
+            for key, (name, missing, *_) in self.columns.items()
         ]
 
     def target_choices(self) -> list[tuple[int | str, str]]:
