@@ -22,7 +22,7 @@ from dqlab.engines.engine import Engine, RuleRequest, RuleResults, merged_summar
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.engines.tasks import BlockReader, FileTask, Task, losses_of
 from dqlab.io import Chunk, InputPart, open_input, revising, whole
-from dqlab.io.databases.reader import Query
+from dqlab.io.databases.reader import QuerySource
 from dqlab.io.opening import Opened
 from dqlab.io.parts import Unforeseen
 from dqlab.io.reading import frame_of
@@ -311,8 +311,10 @@ class Files(Source):
         chunks.clear()
         # Read whole, the types rest on every value, and a cell that fits none keeps its text.
         first = self.input.parts[0].file  # type: ignore[attr-defined]
-        is_pipe = not isinstance(first, Query) and first.content is not None and len(self.input.parts) == 1
-        again = first if isinstance(first, Query) or is_pipe else None
+        is_pipe = (
+            not isinstance(first, QuerySource) and first.content is not None and len(self.input.parts) == 1
+        )
+        again = first if isinstance(first, QuerySource) or is_pipe else None
         frame = frame_of(whole.load(Opened(self.data, self._options, again)))
         return Preview(frame, replace(losses, unparsed={}))
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import display, errors
 from dqlab.io import formats
-from dqlab.io.databases.reader import Query
+from dqlab.io.databases.reader import QuerySource
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Chunk, Unforeseen
 from dqlab.io.sources.stored import Stored, named
@@ -19,7 +19,7 @@ from dqlab.table.labels import keys_of
 from dqlab.table.parsing.spelling import is_numeric
 
 
-def with_partition(raw: Raw, file: Stored | Query, known: ReadPlan) -> Raw:
+def with_partition(raw: Raw, file: Stored | QuerySource, known: ReadPlan) -> Raw:
     """The folders' values are added as columns."""
     batch = raw.batch
     for name, value in dict(file.partition).items():
@@ -30,11 +30,11 @@ def with_partition(raw: Raw, file: Stored | Query, known: ReadPlan) -> Raw:
 
 
 def raws_of(
-    file: Stored | Query, form: FileFormat, request: ReadRequest, first_keys: Sequence[Key]
+    file: Stored | QuerySource, form: FileFormat, request: ReadRequest, first_keys: Sequence[Key]
 ) -> Iterator[Raw]:
     """`first_keys` are the columns of the first file, if they are known."""
     with named(file.name, file.secrets):
-        own = form if isinstance(file, Query) else formats.of(file, request.options)
+        own = form if isinstance(file, QuerySource) else formats.of(file, request.options)
         if own.name != form.name:
             raise errors.BadValue(f"it is {own.name}, and the first file is {form.name}. Read them apart.")
         for number, raw in enumerate(own.read(file, request)):
@@ -55,7 +55,7 @@ def _listed(names: Sequence[str]) -> str:
 class FilePart:
     """For the last three, see `revising`."""
 
-    file: Stored | Query
+    file: Stored | QuerySource
     form: FileFormat
     options: ReadOptions
     plan: ReadPlan

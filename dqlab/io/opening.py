@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import display
 from dqlab.io import formats, revising
-from dqlab.io.databases.reader import Query
+from dqlab.io.databases.reader import QuerySource
 from dqlab.io.file_part import FilePart, raws_of
 from dqlab.io.options import ReadOptions, checked
 from dqlab.io.parts import Input, InputPart
@@ -30,7 +30,7 @@ def open_input(source: object, *, as_text: Container[str] = (), **options: objec
     """Reads the heads of up to 16 files, spread over all, and settles the schema. See `keep_text`."""
     opened = Opened(source, options)
     files, is_even = opened.files, True
-    if isinstance(files[0], Query):
+    if isinstance(files[0], QuerySource):
         with named(files[0].name):
             is_even = files[0].fetch()
     chosen = np.unique(np.linspace(0, len(files) - 1, SAMPLED_FILES).round().astype(int)).tolist()
@@ -42,7 +42,11 @@ def open_input(source: object, *, as_text: Container[str] = (), **options: objec
         FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
     ]
     first = Input(found.schema, parts, tuple(opened.notes))
-    if is_all or not isinstance(files[0], Query) or (is_even and not found.blank and not found.spellings):
+    if (
+        is_all
+        or not isinstance(files[0], QuerySource)
+        or (is_even and not found.blank and not found.spellings)
+    ):
         return first
     # The query's rows are at hand, so no work has to start on a guess.
     return revising.revised(first, lambda work, parts: enumerate(map(work, parts)), is_restart=False)
@@ -52,13 +56,13 @@ class Opened:
     """The files of a source, their format, and the columns that the names of their folders add."""
 
     def __init__(
-        self, source: object, options: Mapping[str, object], again: Query | Stored | None = None
+        self, source: object, options: Mapping[str, object], again: QuerySource | Stored | None = None
     ) -> None:
         """`again` is a query or a pipe of this source that has been read, and has kept its content."""
         self.options, self.notes = checked(options), list[str]()
-        self.files: Sequence[Stored | Query]
+        self.files: Sequence[Stored | QuerySource]
         if self.options.connection is not None:
-            self.files, self.form = [again or Query(source, self.options.connection)], formats.QUERY
+            self.files, self.form = [again or QuerySource(source, self.options.connection)], formats.QUERY
         else:
             files = [again] if isinstance(again, Stored) else locating.locate(source, self.notes)
             # Jobs leave files of no bytes for partitions with no rows.
@@ -71,11 +75,11 @@ class Opened:
         self.name = f"{first} and {display.count(more, 'other file')}" if more else first
         self.keys: list[Key] = []
 
-    def head(self, file: Stored | Query, block: int) -> Raw:
+    def head(self, file: Stored | QuerySource, block: int) -> Raw:
         with contextlib.closing(self.raws(file, ReadRequest(self.options, block))) as raws:
             return next(raws)
 
-    def raws(self, file: Stored | Query, request: ReadRequest) -> Generator[Raw, None, None]:
+    def raws(self, file: Stored | QuerySource, request: ReadRequest) -> Generator[Raw, None, None]:
         for raw in raws_of(file, self.form, request, self.keys):
             self.keys = self.keys or list(raw.columns)
             self.notes += [f"{display.printable(file.name)}: {note}" for note in raw.notes]

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dqlab.common import display, errors
 from dqlab.io import limits, opening
-from dqlab.io.databases.reader import Query
+from dqlab.io.databases.reader import QuerySource
 from dqlab.io.file_part import with_partition
 from dqlab.io.formats.arrow import UNNAMED_LEVEL
 from dqlab.io.opening import Opened
@@ -146,7 +146,7 @@ def _skip_notes(skipped: list[Skipped]) -> list[str]:
     return notes
 
 
-def unpacks_past(files: Sequence[Stored | Query], limit: int) -> bool:
+def unpacks_past(files: Sequence[Stored | QuerySource], limit: int) -> bool:
     if sum(file.size or 0 for file in files) > limit:
         return True
     for file in files:
@@ -157,11 +157,11 @@ def unpacks_past(files: Sequence[Stored | Query], limit: int) -> bool:
 
 
 def within_limits(
-    owned: Iterator[tuple[Stored | Query, Raw]],
-    files: Sequence[Stored | Query],
+    owned: Iterator[tuple[Stored | QuerySource, Raw]],
+    files: Sequence[Stored | QuerySource],
     name: str,
     most_held: int | None,
-) -> Iterator[tuple[Stored | Query, Raw]]:
+) -> Iterator[tuple[Stored | QuerySource, Raw]]:
     """Raises `TooLarge` if the files unpack to far more than their size, or past `most_held` bytes."""
     stored, held, taken = sum(file.size or 0 for file in files), 0, 0
     before, position, is_counted = None, 0, not stored

@@ -524,6 +524,10 @@ def of_file(source: FilePath, read: Callable[[], DataQuality]) -> DataQuality:
     return dq
 
 
+def of_state(state: State) -> DataQuality:
+    return DataQuality._of(state)
+
+
 def following(data: pd.DataFrame | Source) -> DataQuality:
     """A source is not scanned until it is first asked about."""
     return DataQuality._of(of_frame(data) if isinstance(data, pd.DataFrame) else StateRef(State(), data))

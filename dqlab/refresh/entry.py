@@ -43,7 +43,7 @@ _MEMORY = 0.8
 _FIRST_RATE, _LEAST_RATE = 0.3, 0.0005
 
 
-class Change:
+class ChangeModel:
     """The move grows in line with the share of unseen rows, at the rate that recent refreshes show.
 
     A move goes from 0 (not at all) to 1 (by the value's whole size).
@@ -149,7 +149,7 @@ class TrackedMetric:
     job: Job
     importance: float = 1.0
     readings: list[TrackedValue] = field(default_factory=list)
-    change: Change = field(default_factory=Change)
+    change: ChangeModel = field(default_factory=ChangeModel)
     refreshes: int = 0
     waited: int = 0
     failures: int = 0

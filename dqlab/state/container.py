@@ -42,7 +42,7 @@ STATE = SavedFormat(
 )
 
 
-def seal(content: dict[str, object], kind: SavedFormat = STATE) -> bytes:
+def dumps(content: dict[str, object], kind: SavedFormat = STATE) -> bytes:
     writer = codec.Writer(kind.records)
     text = json.dumps({name: writer.write(part) for name, part in content.items()}, separators=(",", ":"))
     sizes = _SIZES.pack(len(text), len(writer.data))
@@ -52,7 +52,7 @@ def seal(content: dict[str, object], kind: SavedFormat = STATE) -> bytes:
     return bytes(body + xxhash.xxh3_128_digest(body))
 
 
-def unseal(saved: bytes, name: str, kind: SavedFormat = STATE) -> dict[str, Any]:
+def loads(saved: bytes, name: str, kind: SavedFormat = STATE) -> dict[str, Any]:
     _check_mark(saved, name, kind)
     sizes_at = len(kind.mark) + _VERSION.size
     if len(saved) >= sizes_at and (version := _VERSION.unpack_from(saved, len(kind.mark))[0]) > kind.version:

@@ -71,14 +71,14 @@ def to_bytes(
     if state.losses:
         content["losses"] = state.losses.saved(values=is_whole)
     try:
-        return container.seal(content)
+        return container.dumps(content)
     except TypeError as cause:
         raise errors.BadType(f"A column label cannot be saved: it is {cause}. Rename it to text.") from cause
 
 
 def from_bytes(saved: bytes, name: str, finish: Callable[[State, Any, Any], T]) -> T:
     """`finish` gets the state, and the saved rules and tracking."""
-    content = container.unseal(saved, name)
+    content = container.loads(saved, name)
     try:
         options = Options.loaded(content["options"])
         if content["layout"]:

@@ -218,8 +218,8 @@ def test_saving_again_changes_nothing(tmp_path):
 def test_without_values_no_text_is_saved():
     frame = pd.DataFrame({"name": ["Ada Quill", "Bo Tarn", None], "age": [31, 45, 60]})
     saved = DataQuality(frame, key="name").to_bytes(values=False)
-    content = repr(container.unseal(saved, "it"))
-    assert "Ada" in repr(container.unseal(frame.dq.to_bytes(), "it"))
+    content = repr(container.loads(saved, "it"))
+    assert "Ada" in repr(container.loads(frame.dq.to_bytes(), "it"))
     assert not any(part in content for part in ("Ada", "KeySet", "Joint"))
     dq = dqlab.load(saved)
     assert (dq.metric("distinct", "name"), dq.metric("missing_count", "name")) == (2, 1)
@@ -288,7 +288,7 @@ def test_what_cannot_be_saved_is_named():
 
 
 def round_trip(value):
-    return container.unseal(container.seal({"value": value}), "it")["value"]
+    return container.loads(container.dumps({"value": value}), "it")["value"]
 
 
 @given(

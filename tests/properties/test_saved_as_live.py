@@ -143,7 +143,7 @@ def leaves(part):
 
 def given_back(saved, frame):
     """How many values of each column are in the bytes, or can be read from the state's series."""
-    held, dq = leaves(container.unseal(saved, "it")), dqlab.load(saved)
+    held, dq = leaves(container.loads(saved, "it")), dqlab.load(saved)
     text = " ".join(leaf for leaf in held if isinstance(leaf, str))
     for column in ("pay", "phone"):
         for metric in ("min", "max", "sum", "mean"):

@@ -10,7 +10,7 @@ from refresh_helpers import Rig
 import dqlab
 from dqlab.metrics.measurement import Measurement
 from dqlab.refresh.costs import Cost
-from dqlab.refresh.entry import Change
+from dqlab.refresh.entry import ChangeModel
 
 POLICIES = ["value", "rank", "proportional", "round_robin"]
 
@@ -220,7 +220,7 @@ def test_a_lasting_change_of_cost_is_soon_believed(before, after, runs):
     ],
 )
 def test_moves_are_on_one_scale(old, new, moved):
-    assert Change().learn(Measurement(old), Measurement(new), 0.1) == pytest.approx(moved)
+    assert ChangeModel().learn(Measurement(old), Measurement(new), 0.1) == pytest.approx(moved)
 
 
 def test_the_change_model_learns_each_metrics_rate():

@@ -210,7 +210,7 @@ def test_without_values_rejected_and_reported_rules_hold_none():
     listed = one(dq.suggest(), "one_of", "mail")
     dq.accept([listed, rules.not_null("size", by="mail")]).append(parts(480).assign(mail="eve@example.org"))
     saved = dq.reject(dq.suggest()).reject(listed).to_bytes(values=False)
-    assert "@example.org" not in repr(container.unseal(saved, "saved")["rules"])
+    assert "@example.org" not in repr(container.loads(saved, "saved")["rules"])
     loaded = dqlab.load(saved)
     assert loaded.last_report.to_frame()["status"].tolist() == ["failed", "passed"]
     assert listed.id not in {rule.id for rule in loaded.sync(parts()).suggest()}

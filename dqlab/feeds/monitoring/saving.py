@@ -49,11 +49,11 @@ FORMAT = container.SavedFormat(
 def to_bytes(state: MonitorState) -> bytes:
     # A forecaster's plan follows from the options, so only its past is saved.
     tracks: Any = tuple(dataclasses.replace(own, forecaster=own.forecaster.past) for own in state.tracks)  # type: ignore[arg-type]
-    return container.seal({"state": dataclasses.replace(state, tracks=tracks)}, FORMAT)
+    return container.dumps({"state": dataclasses.replace(state, tracks=tracks)}, FORMAT)
 
 
 def from_bytes(saved: bytes, name: str) -> MonitorState:
-    state: MonitorState = container.unseal(saved, name, FORMAT)["state"]
+    state: MonitorState = container.loads(saved, name, FORMAT)["state"]
     tracks = [
         dataclasses.replace(track, forecaster=Forecaster(setting.plan, track.forecaster))  # type: ignore[arg-type]
         for setting, track in zip(state.settings, state.tracks, strict=False)

@@ -29,7 +29,7 @@ _SPELLED_BY_DUCKDB = ("TIME WITH TIME ZONE", "UHUGEINT", "BIT", "BIGNUM", "VARIN
 _MOST_IN_MEMORY = 32 << 20
 
 
-class Query:
+class QuerySource:
     """It runs at each `read`, until its rows are kept by `fetch`."""
 
     name, size, secrets, partition = "query", None, (), ()

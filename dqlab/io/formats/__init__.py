@@ -3,7 +3,7 @@
 import re
 
 from dqlab.common import errors
-from dqlab.io.databases.reader import Query
+from dqlab.io.databases.reader import QuerySource
 from dqlab.io.formats import arrow, excel, fixed_width, json
 from dqlab.io.formats.csv import reader as csv_reader
 from dqlab.io.options import ReadOptions
@@ -17,7 +17,7 @@ JSON = FileFormat("JSON", json.read, "times")
 PARQUET = FileFormat("Parquet", arrow.read_parquet, "nothing")
 IPC_FILE = FileFormat("Arrow", arrow.read_ipc_file, "nothing")
 IPC_STREAM = FileFormat("Arrow", arrow.read_ipc_stream, "nothing")
-QUERY = FileFormat("a query", Query.read, "times")
+QUERY = FileFormat("a query", QuerySource.read, "times")
 
 _HEAD = 4096
 _CONVERT = "Save the table as CSV or Parquet."

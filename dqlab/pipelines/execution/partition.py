@@ -55,16 +55,16 @@ class Survey(NamedTuple):
 
 
 class PartialFits:
-    """What a step has seen. It is folded when it has doubled, so that folding costs little in all."""
+    """What a step has seen. It is merged when it has doubled, so that merging costs little in all."""
 
     def __init__(self, step: Step, schema: pa.Schema | None = None) -> None:
-        self._step, self._tables = step, [] if schema is None else [step.look(values.empty(schema))]
+        self._step, self._tables = step, [] if schema is None else [step.partial(values.empty(schema))]
         self._rows = self._folded = self._bytes = 0
 
     def add(self, table: pa.Table) -> None:
         self._tables.append(table)
         self._rows, self._bytes = self._rows + table.num_rows, self._bytes + table.nbytes
-        if self._step.folds:
+        if self._step.merges:
             if self._rows > max(2 * self._folded, _FOLD_ROWS) or len(self._tables) > _FOLD_TABLES:
                 self._tables = [self.total()]
                 self._rows = self._folded = self._tables[0].num_rows
@@ -73,7 +73,7 @@ class PartialFits:
 
     def total(self) -> pa.Table:
         table = pa.concat_tables(self._tables)
-        return self._step.fold(table) if self._step.folds else table
+        return self._step.merge(table) if self._step.merges else table
 
 
 def check_memory(step: Step, size: int) -> None:
@@ -102,7 +102,7 @@ class Route:
         [(step, stream)], visit = self.gathers, PartPass(self, task)
         sizes = [flow.batch(stream).num_rows for flow in visit.flows()]
         with blaming(step):
-            return Survey(visit.piles[step.name].total(), sizes, visit.digest, visit.tally)
+            return Survey(visit.fits[step.name].total(), sizes, visit.digest, visit.tally)
 
 
 class PartPass:
@@ -113,7 +113,7 @@ class PartPass:
         self.digest = (task.part.digest() if hashes else task.digest) or ""
         if task.digest not in (None, self.digest):
             raise _changed(task.part)
-        self.piles = {step.name: PartialFits(step, route.schemas[stream]) for step, stream in route.gathers}
+        self.fits = {step.name: PartialFits(step, route.schemas[stream]) for step, stream in route.gathers}
         self.tally = Tally()
         self.results: dict[str, object] = {}
         self.skipped: list[str] = []
@@ -166,7 +166,7 @@ class PartPass:
         for step, stream in self._route.gathers:
             start = time.perf_counter()
             with blaming(step, flow.place):
-                self.piles[step.name].add(step.look(flow.input_of(step, stream)))
+                self.fits[step.name].add(step.partial(flow.input_of(step, stream)))
             flow.count(step.name, flow.batch(stream).num_rows)
             flow.timed(step.name, time.perf_counter() - start)
         self.tally.update(flow.tally)
@@ -255,7 +255,7 @@ class PartWriter:
         pieces = {name: result for name, result in visit.results.items() if isinstance(result, bytes)}
         for step, _ in route.gathers:
             with blaming(step):
-                pieces[step.name] = values.to_bytes(visit.piles[step.name].total())
+                pieces[step.name] = values.to_bytes(visit.fits[step.name].total())
         for name, piece in pieces.items():
             (draft / f"{name}.piece").write_bytes(piece)
             files.append(PartitionFile(PIECE, name, FileRecord.of(draft, f"{name}.piece")))

@@ -130,8 +130,8 @@ class Passes:
         if step.surveys:
             seen, sizes = self._survey(step, step.input)
             with self.tally.timing(step):
-                hints = iter(step.learn(seen, [size for part in sizes for size in part]) or ())
-            if not step.folds:
+                hints = iter(step.finalize(seen, [size for part in sizes for size in part]) or ())
+            if not step.merges:
                 self._hints[step.name] = [[(rows, next(hints)) for rows in part] for part in sizes]
         self.schemas[step.output] = step.schema
 
@@ -171,10 +171,10 @@ class Passes:
                 if step.spilled:
                     step.judge(list(map(str, self.pieces(step))), context.client)
                 if isinstance(step, Aggregate) and step.name not in self.totals:
-                    pile = PartialFits(step)
+                    fits = PartialFits(step)
                     for path in self.pieces(step):
-                        pile.add(values.from_bytes(path.read_bytes()))
-                    self.totals[step.name] = step.result(pile.total())
+                        fits.add(values.from_bytes(path.read_bytes()))
+                    self.totals[step.name] = step.result(fits.total())
 
     def _route_to(self, stream: str) -> Route:
         """For a pass that does not count, so without the steps that only watch."""
@@ -216,7 +216,7 @@ class Passes:
 
         def check(result: Survey) -> None:
             nonlocal size
-            size += 0 if step.folds else result.seen.nbytes
+            size += 0 if step.merges else result.seen.nbytes
             with blaming(step):
                 check_memory(step, size)
 

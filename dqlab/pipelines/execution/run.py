@@ -31,7 +31,7 @@ from dqlab.pipelines.kinds.function import shared_objects
 from dqlab.pipelines.kinds.profile import ProfileStep
 from dqlab.pipelines.kinds.validate import Validate
 from dqlab.pipelines.manifest import FileRecord, Manifest, ProvenanceRecord
-from dqlab.quality import DataQuality
+from dqlab.quality import of_state
 from dqlab.refresh.history import environment
 from dqlab.state.summariser import merged
 from dqlab.validation.executor import files
@@ -193,7 +193,7 @@ class JobRun:
                 (draft / "_states").mkdir(exist_ok=True)
                 with blaming(step):
                     total = parallel.in_a_tree(step.restored, passes.pieces(step), merged, client=self.client)
-                    DataQuality._of(total.state()).save(draft / f"_states/{name}.dq")
+                    of_state(total.state()).save(draft / f"_states/{name}.dq")
                 states[name] = FileRecord.of(draft, f"_states/{name}.dq")
         return states
 

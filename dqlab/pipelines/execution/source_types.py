@@ -97,7 +97,7 @@ class SourceTypes:
             return found
         size = sum(part.size or 0 for part in found.parts)
         # Generously, how many times as long as its first chunk the input is.
-        scale, seen = 2 * size / max(first.bytes_read, 1), survey.look(first.batch)
+        scale, seen = 2 * size / max(first.bytes_read, 1), survey.partial(first.batch)
         early = {name: verdict_on(seen, name, 0.5, self.hints) for name in survey.columns}
         names = [
             n
@@ -108,7 +108,7 @@ class SourceTypes:
             return found
         survey = TextSurvey(names, SOURCE, SOURCE)
         results = dict(parallel.each(functools.partial(_surveyed, survey), found.parts, client=self._client))
-        seen = survey.fold(pa.concat_tables(results.values()))
+        seen = survey.merge(pa.concat_tables(results.values()))
         verdicts = {name: verdict_on(seen, name, 1 - _OF_USED, self.hints) for name in names}
         rare = {
             name: own.spelling
@@ -151,10 +151,10 @@ def _chunks(found: Input, names: list[str]) -> Generator[Chunk, None, None]:
 
 
 def _surveyed(survey: TextSurvey, part: InputPart) -> pa.Table:
-    pile = PartialFits(survey, pa.schema(dict.fromkeys(survey.columns, pa.string())))
+    fits = PartialFits(survey, pa.schema(dict.fromkeys(survey.columns, pa.string())))
     for chunk in part.chunks(survey.columns):
-        pile.add(survey.look(chunk.batch))
-    return pile.total()
+        fits.add(survey.partial(chunk.batch))
+    return fits.total()
 
 
 def _retyped(found: Input, spellings: Mapping[str, parsing.Spelling]) -> Input:

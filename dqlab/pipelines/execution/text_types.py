@@ -55,7 +55,7 @@ class TextTyping(NamedTuple):
 class TextSurvey(Step):
     """Counts the cells of each shape, with the least and the greatest to stand for them."""
 
-    folds = True
+    merges = True
 
     def __init__(self, columns: Sequence[str], name: str, stream: str) -> None:
         super().__init__({}, {"name": name, "input": stream})
@@ -76,7 +76,7 @@ class TextSurvey(Step):
                 probed[:] = probed[0] + len(text), probed[1] + matches(text, _VALUE).true_count
         return all(cells >= _PROBED_CELLS for cells, _ in self._probed.values())
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         found = []
         for name in self.columns:
             text, counts = _text(batch, name).value_counts().flatten()
@@ -84,9 +84,9 @@ class TextSurvey(Step):
             column = pa.repeat(name, len(text))
             held = {"column": column, "shape": _shapes(text), "least": text, "most": text, "cells": counts}
             found.append(pa.table(held).filter(text.is_valid()))
-        return self.fold(pa.concat_tables(found))
+        return self.merge(pa.concat_tables(found))
 
-    def fold(self, seen: pa.Table) -> pa.Table:
+    def merge(self, seen: pa.Table) -> pa.Table:
         wanted = [("least", "min"), ("most", "max"), ("cells", "sum")]
         return (
             seen.group_by(["column", "shape"], use_threads=False)

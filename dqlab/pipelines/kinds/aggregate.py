@@ -53,7 +53,7 @@ class Aggregate(Step):
     [1.0, 4.0]
     """
 
-    kind, folds = "aggregate", True
+    kind, merges = "aggregate", True
     example: ClassVar = {"columns": {"most": "max(x)"}, "by": "shop"}
 
     def __init__(self, columns: Mapping[str, str], *, by: Columns = None, **wiring: Unpack[Wiring]) -> None:
@@ -87,13 +87,13 @@ class Aggregate(Step):
 
     def fit(self, schema: pa.Schema) -> pa.Schema:
         values.need(schema, self._used)
-        return self.result(self.look(values.empty(schema))).schema
+        return self.result(self.partial(values.empty(schema))).schema
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         return self.grouping.partial(batch)
 
-    def fold(self, seen: pa.Table) -> pa.Table:
-        return self.grouping.fold(seen)
+    def merge(self, seen: pa.Table) -> pa.Table:
+        return self.grouping.merge(seen)
 
     def result(self, seen: pa.Table) -> pa.Table:
         keys, figures = self.grouping.result(seen)
@@ -161,7 +161,7 @@ class Grouping:
         tallies = [_grouped(table, [*self.keys, name], {"times": (name, "count")}) for name in counted]
         return pa.concat_tables([_grouped(table, self.keys, wanted), *tallies], promote_options="default")
 
-    def fold(self, partials: pa.Table) -> pa.Table:
+    def merge(self, partials: pa.Table) -> pa.Table:
         counted = [name for name in partials.column_names if name.startswith("v")]
         return self._merged(partials, [*self.keys, *counted])[0].select(partials.column_names)
 
@@ -207,7 +207,7 @@ class Grouping:
         if not self.by:
             lone = pa.table({"k0": np.zeros(1, np.int8)})
             partials = pa.concat_tables([partials, lone], promote_options="default")
-        partials = self.fold(self._respelled(partials))
+        partials = self.merge(self._respelled(partials))
         merged, groups = self._merged(partials, self.keys)
         order = pc.sort_indices(merged, [(key, "ascending") for key in self.keys])
         figures = [

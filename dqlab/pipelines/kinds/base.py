@@ -129,7 +129,7 @@ class Step:
 
     - `bound`, which copies the step and has it `fit` the columns that reach it;
     - if it `peeks`: `settle` on the first batches, until it says that it has seen enough;
-    - if it `surveys`: in a pass of its own, `look` on each batch, and then `learn` on all that was seen.
+    - if it `surveys`: in a pass of its own, `partial` on each batch, and then `finalize` on all that was seen.
       That may return a hint for each batch, which `apply` gets;
     - for each partition: `started`, `apply` on each batch, and `finish`;
     - if it has `spilled` columns: `judge`;
@@ -140,8 +140,8 @@ class Step:
     # The arguments with which the conformance tests run it, on numbers called "x" and text called "shop".
     example: ClassVar[Mapping[str, object]] = {}
     only_watches: ClassVar[bool] = False
-    # Whether `fold` can shrink what `look` gave. Then there are no hints.
-    folds = False
+    # Whether `merge` can shrink what `partial` gave. Then there are no hints.
+    merges = False
     surveys = peeks = False
     # Whether it must get a partition's batches one at a time.
     keeps_state = False
@@ -281,13 +281,13 @@ class Step:
         """What `settle` chose, apart from its schema. A partition is resumed only if that is the same."""
         return ""
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         raise NotImplementedError
 
-    def fold(self, seen: pa.Table) -> pa.Table:
+    def merge(self, seen: pa.Table) -> pa.Table:
         raise NotImplementedError
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
+    def finalize(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
         raise NotImplementedError
 
     def apply(self, batch: pa.RecordBatch, hint: object) -> Effect:

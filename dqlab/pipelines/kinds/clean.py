@@ -174,7 +174,7 @@ class Clean(WholeOrBatch):
                 remarks[f"“{self.fixes[own.rival]}” and “{one}” conflict in"] = own.rows.to_numpy()
         return Patch(typed, np.setdiff1d(before.rows, rows), unfit, remarks)
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         if not self.only_hashes:
             return pa.table(batch.select(self.used))
         patch = self._patch(batch)
@@ -195,7 +195,7 @@ class Clean(WholeOrBatch):
         }
         return {name: pa.array(own, pa.large_string()) for name, own in texts.items()}
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object]:
+    def finalize(self, seen: pa.Table, sizes: list[int]) -> Sequence[object]:
         if not self.only_hashes:
             patch = self._patch(seen)
             return [patch.part(*span) for span in values.spans(sizes)]

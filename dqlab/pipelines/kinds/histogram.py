@@ -53,7 +53,7 @@ class Histogram(Step):
     [1, 1, 1]
     """
 
-    kind, only_watches, folds = "histogram", True, True
+    kind, only_watches, merges = "histogram", True, True
     example: ClassVar = {"column": "x"}
     # How to read a column of text that holds numbers. Its stray cells count as missing.
     spelling: parsing.Spelling | None = None
@@ -123,15 +123,15 @@ class Histogram(Step):
         lane = summary.lane(kinds.NUMBER if self.is_of_numbers else kinds.TEXT)
         return counts_of(lane), int(summary.present[0])
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         numbers = self._counts(batch)[0].values
         return pa.table({"end": pa.array([*numbers[:1], *numbers[-1:]], pa.float64())})
 
-    def fold(self, seen: pa.Table) -> pa.Table:
+    def merge(self, seen: pa.Table) -> pa.Table:
         return pa.table({"end": pa.array(list(pc.min_max(seen["end"]).as_py().values()), pa.float64())})
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> None:
-        least, most = (end or 0 for end in self.fold(seen)["end"].to_pylist())
+    def finalize(self, seen: pa.Table, sizes: list[int]) -> None:
+        least, most = (end or 0 for end in self.merge(seen)["end"].to_pylist())
         low = self.low if self.low is not None else least if self.high is None else min(least, self.high)
         high = self.high if self.high is not None else max(most, low)
         margin = max(0.5, abs(low) * 1e-9) * (low == high)

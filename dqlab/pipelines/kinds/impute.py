@@ -111,7 +111,7 @@ class ImputeStep(WholeOrBatch):
         super().__init__(given | {"max_gap": self.max_gap, "seed": self.seed or None}, wiring)
         self.limit(per_batch, memory_mb)
         self.surveys = method is not None and not per_batch
-        self.folds = self.surveys and method in _FROM_TOTALS and max_gap is None
+        self.merges = self.surveys and method in _FROM_TOTALS and max_gap is None
 
     def functions(self) -> Mapping[str, object]:
         return {name: own[0] for name, own in methods.DEFINED.items() if name == self.method}
@@ -131,13 +131,13 @@ class ImputeStep(WholeOrBatch):
         self.own_method = self.functions().get(self.method or "", self.method)
         if isinstance(self.own_method, str):
             methods.built_in(self.own_method)
-        if self.folds:
+        if self.merges:
             figures = [Aggregation(str(self.method), Expression(f"v{at}")) for at in range(len(self.columns))]
             self.grouping = Grouping([f"by{at}" for at in range(len(self.by))], figures)
             for name in () if self.method == "mode" else self.columns:
                 if not arrow_types.is_number(dtype := arrow_types.decoded(schema.field(name).type)):
                     raise errors.BadType(f"{name} is {dtype}, which has no {self.method}. Try mode.")
-            self.grouping.result(self.look(values.empty(schema)))
+            self.grouping.result(self.partial(values.empty(schema)))
         for name in self.columns if self.method is None else ():
             self._constant(schema.field(name))
         return schema
@@ -148,8 +148,8 @@ class ImputeStep(WholeOrBatch):
         except values.ARROW_FAULTS:
             raise errors.BadType(f"{field.name} is {field.type}, which cannot hold {self.value!r}.") from None
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
-        if not self.folds:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
+        if not self.merges:
             return pa.table(batch.select(self.used))
         own = {f"by{at}": batch[name] for at, name in enumerate(self.by)}
         for at, name in enumerate(self.columns):
@@ -158,11 +158,11 @@ class ImputeStep(WholeOrBatch):
             own[f"v{at}"] = pc.if_else(pc.is_finite(known), known, None) if is_float else known
         return self.grouping.partial(pa.record_batch(own))
 
-    def fold(self, seen: pa.Table) -> pa.Table:
-        return self.grouping.fold(seen)
+    def merge(self, seen: pa.Table) -> pa.Table:
+        return self.grouping.merge(seen)
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
-        if not self.folds:
+    def finalize(self, seen: pa.Table, sizes: list[int]) -> Sequence[object] | None:
+        if not self.merges:
             filled = self._imputed(seen)
             return [[own.take(np.arange(*span)) for own in filled] for span in values.spans(sizes)]
         self.keys, self.figures = self.grouping.result(seen)
@@ -200,7 +200,7 @@ class ImputeStep(WholeOrBatch):
     def _fills(self, batch: pa.RecordBatch) -> Sequence[Operand]:
         if self.method is None:
             return [self._constant(batch.schema.field(name)) for name in self.columns]
-        if not self.folds:
+        if not self.merges:
             return self._imputed(batch)
         if not self.by:
             return self.overall

@@ -114,7 +114,7 @@ class Join(Step):
             if name in theirs.names:
                 yield ours, use_beside(theirs.field(name).type) or Use.TEXT
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         return pa.table(batch)
 
     def looking_in(self, table: pa.Table) -> "Join":

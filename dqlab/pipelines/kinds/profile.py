@@ -90,10 +90,10 @@ class ProfileStep(Step):
         layout = own.options.layout
         held: dict[str, object] = {"schema": own.schema, "named": list(own.named.items())}
         held["layout"] = layout and [layout.time, layout.width and str(layout.width), layout.zone, layout.by]
-        return container.seal(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
+        return container.dumps(held | {"times": [own.times.micros, own.times.stride, own.times.seen]})
 
     def restored(self, path: Path) -> Summary:
-        held, options = container.unseal(path.read_bytes(), str(path)), self.options
+        held, options = container.loads(path.read_bytes(), str(path)), self.options
         if held["layout"]:
             time, width, zone, by = held["layout"]
             options = replace(options, layout=Layout(time, width and Width.parse(width), zone, by))

@@ -171,9 +171,9 @@ class Validate(WholeOrBatch):
                     self.verdicts[at] = in_memory.outcome(rule, blank)
         self._stages = {at: stage for at, stage in self._stages.items() if at not in self.verdicts}
         self.surveys = bool(self._rules_in(_Stage.SURVEY))
-        self.sheets = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
+        self.contexts = {name: ValidationContext.of(lookup.table()) for name, lookup in self.tables.items()}
         for rule in self.rules:
-            if (table := needs_of(rule).table) is not None and table not in self.sheets:
+            if (table := needs_of(rule).table) is not None and table not in self.contexts:
                 raise errors.BadValue(f"The rule '{rule.name}' needs {table} in tables.")
         self.defined = {name: f for name, f in self.functions().items() if functions.DEFINED.get(name) is f}
         self._doubtful = [
@@ -187,9 +187,9 @@ class Validate(WholeOrBatch):
 
     def settle(self, batch: pa.RecordBatch) -> bool:
         """Only a whole column can tell how to read text such as 01/02/2024."""
-        sheet = ValidationContext.of(batch)
+        context = ValidationContext.of(batch)
         for at in self._doubtful:
-            if self._stages[at] is _Stage.BATCH and rule_state.needs_whole_columns(self.rules[at], sheet):
+            if self._stages[at] is _Stage.BATCH and rule_state.needs_whole_columns(self.rules[at], context):
                 self._stages[at], self.surveys = _Stage.SURVEY, True
         self._rows_peeked += batch.num_rows
         return self._rows_peeked >= _PEEKED_ROWS
@@ -204,21 +204,23 @@ class Validate(WholeOrBatch):
             by_view.setdefault((is_key and bool(names), names), {})[at] = rule
         found: dict[int, Outcome] = {}
         for (only_gaps, names), group in by_view.items():
-            sheet = ValidationContext(*to_table(_as_written(data, names, only_gaps)), tables=self.sheets)
+            context = ValidationContext(*to_table(_as_written(data, names, only_gaps)), tables=self.contexts)
             with self.recording():
-                found |= zip(group, in_memory.outcomes([*group.values()], sheet)[-len(group) :], strict=True)
+                found |= zip(
+                    group, in_memory.outcomes([*group.values()], context)[-len(group) :], strict=True
+                )
         for own in map(found.__getitem__, rules):
             if own.status == outcome.ERROR and own.rule.marks_rows:
                 # Going on would publish rows that were never checked.
                 raise errors.BadValue(f"The rule '{own.rule.name}' cannot be checked. {own.message}")
         return found
 
-    def look(self, batch: pa.RecordBatch) -> pa.Table:
+    def partial(self, batch: pa.RecordBatch) -> pa.Table:
         """Of a key, only the hashes are kept."""
-        columns, sheet = dict[str, pa.Array](), ValidationContext.of(batch)
+        columns, context = dict[str, pa.Array](), ValidationContext.of(batch)
         for at, rule in self._rules_in(_Stage.SURVEY).items():
             if _is_kept_as_hashes(rule):
-                [keys] = rule_state.of_block(rule, sheet).keys
+                [keys] = rule_state.of_block(rule, context).keys
                 for number, line in enumerate(keys):
                     columns[f"{_HASHES}{at} {number}"] = pa.array(line.view(np.int64))
             else:
@@ -228,7 +230,7 @@ class Validate(WholeOrBatch):
                 columns[WRITTEN + name] = batch[WRITTEN + name].cast(pa.large_string())
         return pa.table(columns)
 
-    def learn(self, seen: pa.Table, sizes: list[int]) -> list[dict[int, np.ndarray]]:
+    def finalize(self, seen: pa.Table, sizes: list[int]) -> list[dict[int, np.ndarray]]:
         real = seen.select([name for name in seen.column_names if name[:1] != _HASHES] or [0])
         rules = self._rules_in(_Stage.SURVEY)
         found = self._outcomes({at: rule for at, rule in rules.items() if not _is_kept_as_hashes(rule)}, real)
