@@ -129,7 +129,7 @@ class Step:
 
     - `bound`, which copies the step and has it `fit` the columns that reach it;
     - if it `peeks`: `settle` on the first batches, until it says that it has seen enough;
-    - if it `surveys`: in a pass of its own, `partial` on each batch, and then `finalize` on all that was seen.
+    - if it `surveys`: in a pass of its own, `partial` on each batch, and then `finalize` on them all.
       That may return a hint for each batch, which `apply` gets;
     - for each partition: `started`, `apply` on each batch, and `finish`;
     - if it has `spilled` columns: `judge`;
