@@ -111,6 +111,8 @@ nav:
           - reference/subscribing.md
       - Views:
           - reference/explorer.md
+          - reference/explorer-overview.md
+          - reference/explorer-windows.md
           - reference/job-view.md
           - reference/feeds-view.md
           - reference/dashboards.md

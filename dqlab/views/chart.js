@@ -17,12 +17,25 @@ async function loadVega(scripts) {
   VEGA.resolve();
 }
 
+// About the width of a row of charts as charts.py lays it out, with its labels.
+const USUAL_WIDTH = 860;
+
+// Plots narrow or widen to the `room` there is, so that their text need not be scaled.
+function stretchOf({ usermeta }, room) {
+  if (!usermeta?.plots || !room) return 1;
+  return Math.min(Math.max(1 + (room - USUAL_WIDTH) / usermeta.plots, 0.45), 1.25);
+}
+
 // A spec as its `frame`, which names its data, and the `tables` that charts.filled wrote into it.
-function takenApart(json) {
-  const tables = [];
-  const named = (key, value) =>
-    key === "data" && typeof value?.values === "string" ? { name: `table${tables.push(value.values) - 1}` } : value;
-  return { frame: JSON.stringify(JSON.parse(json), named), tables };
+function takenApart(json, room) {
+  const [spec, tables] = [JSON.parse(json), []];
+  const stretch = stretchOf(spec, room);
+  function named(key, value) {
+    if (key === "width" && typeof value === "number") return Math.round(value * stretch);
+    const isTable = key === "data" && typeof value?.values === "string";
+    return isTable ? { name: `table${tables.push(value.values) - 1}` } : value;
+  }
+  return { frame: JSON.stringify(spec, named), tables };
 }
 
 // While `overlay` gives an element, that stays on top and a new chart waits for `resume`.
@@ -31,6 +44,7 @@ function vegaChart(box, overlay = () => null) {
   let drawn = "";
   let shown = null;
   let isDrawing = false;
+  let room = 0;
 
   function replace(stage, next = null) {
     shown?.embedded.finalize();
@@ -39,8 +53,6 @@ function vegaChart(box, overlay = () => null) {
   }
 
   async function embed({ frame, tables }) {
-    await VEGA.promise;
-    await breathe();
     const stage = document.createElement("div");
     const datasets = Object.fromEntries(tables.map((table, at) => [`table${at}`, JSON.parse(table)]));
     const embedded = await vegaEmbed(stage, { ...JSON.parse(frame), datasets }, { actions: false });
@@ -55,12 +67,17 @@ function vegaChart(box, overlay = () => null) {
     await view.resize().runAsync();
   }
 
+  // Not by as little as a scroll bar, which a redraw may itself bring.
+  const isResized = () => drawn && box.clientWidth && Math.abs(box.clientWidth - room) > 24;
+  new ResizeObserver(() => draw()).observe(box);
+
   async function draw() {
-    if (isDrawing || overlay() || wanted === drawn) return;
+    if (isDrawing || overlay() || (wanted === drawn && !isResized())) return;
     isDrawing = true;
-    drawn = wanted;
+    if (wanted) await VEGA.promise.then(breathe); // By then the box is on the page, and has its width.
+    [drawn, room] = [wanted, box.clientWidth || room];
     try {
-      const parts = drawn && takenApart(drawn);
+      const parts = drawn && takenApart(drawn, room);
       if (!parts) replace("");
       else await (parts.frame === shown?.frame ? refill(parts) : embed(parts));
     } catch (error) {

@@ -72,20 +72,21 @@ def ticks(values: Sequence[object]) -> list[str]:
 
 
 def side_by_side(parts: Sequence[Spec]) -> Spec:
-    return _whole(hconcat=list(parts), spacing=24)
+    return _whole(sum(part.get("width", 0) for part in parts), hconcat=list(parts), spacing=24)
 
 
 def stacked(parts: Sequence[Spec]) -> Spec:
-    return _whole(vconcat=list(parts), spacing=10)
+    return _whole(max(part.get("width", 0) for part in parts), vconcat=list(parts), spacing=10)
 
 
-def _whole(**layout: object) -> Spec:
+def _whole(plots: float, **layout: object) -> Spec:
+    """`plots` is the width of the plots without their labels. chart.js fits that to the room there is."""
     return {
         "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
         **layout,
         "background": "transparent",
         "config": _CONFIG,
-        "usermeta": {"embedOptions": {"renderer": "svg"}},
+        "usermeta": {"embedOptions": {"renderer": "svg"}, "plots": plots if plots > ROW_WIDTH / 2 else 0},
     }
 
 
@@ -130,7 +131,7 @@ def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int, full: float = 
         x=alt.X("size:Q", axis=None, scale=alt.Scale(domain={"unionWith": [0, full]})),
         tooltip=["value:N", "rows:N"],
     )
-    target = base.mark_rect(color=_UNSEEN).encode(x=alt.value(0), x2=alt.value(room * 0.45))
+    target = base.mark_rect(color=_UNSEEN).encode(x=alt.value(0), x2=alt.value("width"))
     layers = target + base.mark_bar(color=theme.DATA)
     layers += base.mark_text(align="left", dx=4).encode(text="rows:N")
     return _spec(layers.properties(title=title, width=room * 0.45, height=18 * len(bars)), _keyed(bars))
@@ -141,7 +142,7 @@ def missing_map(cells: Sequence[Cell], places: list[str], x_title: str) -> Spec:
     shades = [theme.faded(theme.WARNING, 0.2), theme.WARNING]
     scale = alt.Scale(type="sqrt", domainMin=0, range=shades, interpolate="rgb")
     shade = alt.Color("shade:Q", title="missing", scale=scale, legend=alt.Legend(format=".2~p", tickCount=2))
-    chart = alt.Chart(width=ROW_WIDTH - 250, height=18 * len({cell.y for cell in cells})).encode(
+    chart = alt.Chart(width=ROW_WIDTH - 200, height=18 * len({cell.y for cell in cells})).encode(
         x=alt.X(
             "x:O", title=x_title, axis=_crowded_axis(), scale=alt.Scale(domain=places, paddingInner=0.06)
         ),
@@ -193,7 +194,7 @@ def _upright(
 
 
 def _names(channel: type[alt.X] | type[alt.Y], field: str, **options: Any) -> Any:
-    axis = alt.Axis(labelExpr=LABEL, labelLimit=190, ticks=False, domain=False, labelPadding=6, **options)
+    axis = alt.Axis(labelExpr=LABEL, labelLimit=240, ticks=False, domain=False, labelPadding=6, **options)
     return channel(field, title=None, axis=axis, scale=alt.Scale(paddingInner=0.06))
 
 
@@ -202,7 +203,13 @@ def labelled_axis(places: Sequence[tuple[int, str]], title: str) -> alt.Axis:
     labels = json.dumps({str(place): label for place, label in places})
     values = [place for place, _ in places]
     return alt.Axis(
-        title=title, values=values, labelExpr=f"{labels}[datum.value]", grid=False, labelFlush=False
+        labelOverlap=True,
+        labelSeparation=8,
+        title=title,
+        values=values,
+        labelExpr=f"{labels}[datum.value]",
+        grid=False,
+        labelFlush=False,
     )
 
 

@@ -60,7 +60,7 @@ def choose_meaning(workspace: Workspace, column: ColumnKey, word: str) -> None:
 def meaning_choices(dq: "DataQuality", column: ColumnKey) -> tuple[list[tuple[str, str]], str]:
     """The choices of a picker, and the chosen one."""
     given = {as_key(label): word for label, word in dq.options.meanings.items()}.get(column, "")
-    inferred = "automatic" if given else f"automatic ({wording.meanings(dq)[dq.columns.index(column)]})"
+    inferred = "automatic" if given else f"{wording.meanings(dq)[dq.columns.index(column)]} (auto)"
     return [("", inferred), *((word, wording.meaning(word)) for word in MEANINGS)], given
 
 

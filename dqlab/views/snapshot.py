@@ -25,7 +25,7 @@ MOST_FINDINGS, MOST_COLUMNS = 20, 40
 BINNED_KINDS = ("number", "timestamp", "duration")
 _FIGURES = ("distinct", "min", "mean", "max")
 _SPARK_WIDTH, _SPARK_HEIGHT = 100, 20
-_NAME_LETTERS = 56
+_NAME_LETTERS = 72
 
 
 class Figure(NamedTuple):
@@ -75,9 +75,11 @@ def column_table(dq: "DataQuality", most: int | None = None, *, values: bool = T
     columns = dq.columns
     profile = dq.profile(metrics=["kind", "missing_rate", "top_values", *_FIGURES])
     kinds = [str(profile.measure("kind", column)) for column in columns[:most]]
-    # A table of text alone gives the room to its names.
-    metrics = _FIGURES if values and set(kinds) & {*BINNED_KINDS, "boolean"} else ("distinct",)
     names = wording.names(columns), wording.short_names(columns, _NAME_LETTERS)
+    # Columns of text have no range to show, and long names need its room.
+    is_wordy = 2 * sum(len(name) > _NAME_LETTERS // 2 for name in names[0]) > len(columns)
+    has_ranges = values and not is_wordy and not set(kinds).isdisjoint((*BINNED_KINDS, "boolean"))
+    metrics = _FIGURES if has_ranges else ("distinct",)
 
     def rows() -> Iterator[tuple[str, str, str, str, Sparkline | None, list[Figure]]]:
         for column, whole, name, kind, meaning in zip(

@@ -140,7 +140,7 @@ def test_the_offer_of_groups_is_taken_and_users_text_stays_text(notebook):
     renamed = f"frame.replace('b', {HOSTILE!r}).rename(columns={{'level': {HOSTILE!r}}})"
     explorer = open_tab(notebook, STATIONS + f"dq.sync({renamed})")
     explorer.get_by_role("button", name="Group by station").click()
-    expect(explorer).to_contain_text("groups by station")
+    expect(explorer).to_contain_text("Groups: station")
     expect(explorer.locator(".dq-offer")).to_have_count(0)
     holds(notebook, explorer, "dq.options.by == ('station',)")
     explorer.get_by_role("combobox", name="Group").select_option(label=HOSTILE)

@@ -45,14 +45,14 @@ def undo(page):
 
 def test_each_choice_reaches_python_and_is_undone_exactly(trips):
     page, seen = drawn(dq := dqlab.DataQuality(trips)), []
-    assert list(offered(page, "time")) == ["automatic (none)", "pickup", "dropoff", "none"]
+    assert list(offered(page, "time")) == ["none (auto)", "pickup", "dropoff", "none"]
     send(page, "column", offered(page, "column")["fare"])
     for action, text, name, value in [
         ("window", "100 rows", "window_rows", 100),
         ("time", "dropoff", "time", "dropoff"),
         ("window", "1 week", "window", "7D"),
         ("by", "colour", "by", ("colour",)),
-        ("structure", "a log of events", "structure", "events"),
+        ("structure", "events", "structure", "events"),
         ("meaning", "code", "meanings", {"fare": "code"}),
         ("time", "none", "window", None),
     ]:

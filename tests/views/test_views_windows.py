@@ -212,7 +212,7 @@ def test_a_users_metric_is_offered_and_fails_alone(dq, monkeypatch):
     assert line_of(tab)["title"]["text"] == "span of level"
     assert "broken" not in tab.parts["pickers"]
     act(tab, "column", -1)
-    assert "span" not in tab.parts["pickers"]
+    assert ">span<" not in tab.parts["pickers"]
     act(tab, "column", 2)
     send(tab, "metric", "frail")
     assert "ZeroDivisionError" in tab.parts["caption"]

@@ -35,7 +35,6 @@ _WIDTHS = {
 }
 _RANGE_SIZES = [digit * 10**power for power in range(10) for digit in (1, 2, 5)]
 _GROUPING = (meanings.CATEGORY, meanings.CODE, meanings.FLAG, meanings.FORMAT)
-_STRUCTURES = {meanings.SERIES: "a series", meanings.EVENTS: "a log of events", meanings.ENTITIES: "entities"}
 
 
 class Picker(NamedTuple):
@@ -84,14 +83,14 @@ class Pickers:
         time, is_automatic = self._options.time, self._options.is_automatic("time")
         found = "none" if time is None else self._name(time)
         labels = [*(key.label for key in self.times), *([] if is_automatic or time is None else [time])]
-        choices = {"": choice(f"automatic ({found})" if is_automatic else "automatic", AUTO)}
+        choices = {"": choice(f"{found} (auto)" if is_automatic else "automatic", AUTO)}
         choices |= {repr(label): choice(self._name(label), label) for label in labels}
         return Picker("Time", choices | {"None": choice("none", None)}, "" if is_automatic else repr(time))
 
     def _widths(self) -> Picker:
         window, is_automatic = str(self._options.window), self._options.is_automatic("window")
         span, words = self._seconds_spanned(), _WIDTHS.get(window, (window,))[0]
-        texts = {AUTO: f"automatic ({words})" if is_automatic else "automatic"}
+        texts = {AUTO: f"{words} (auto)" if is_automatic else "automatic"}
         for width, (text, seconds) in _WIDTHS.items():
             if span is None or 1 <= span / seconds <= _MOST_WINDOWS:
                 texts[width] = text
@@ -129,6 +128,7 @@ class Pickers:
 
     def _table(self) -> Picker:
         is_found = self._structure and self._options.structure == AUTO
-        texts = {AUTO: f"automatic ({self._structure})" if is_found else "automatic", **_STRUCTURES}
+        texts = {AUTO: f"{self._structure} (auto)" if is_found else "automatic"}
+        texts |= {kind: kind for kind in meanings.STRUCTURES}
         choices = {kind: Choice(text, {"structure": kind}) for kind, text in texts.items()}
         return Picker("Table", choices, self._options.structure)

@@ -12,6 +12,7 @@ from markupsafe import Markup
 from dqlab.common import display
 from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, is_known
+from dqlab.table import meanings
 from dqlab.views import wording
 from dqlab.views.findings import Found, quick
 from dqlab.views.gate import for_owner, for_reader
@@ -44,7 +45,7 @@ _CHARTS = {
     "mixed": ("top_values", "types"),
     "empty": (),
 }
-MOST_MAPPED, _MAPPED_LETTERS = 25, 32
+MOST_MAPPED, _MAPPED_LETTERS = 25, 34
 _WEAKEST_NAMED = 0.1
 
 HTML = Macros("overview/tab.html", MOST_MAPPED=MOST_MAPPED, WEAKEST_NAMED=_WEAKEST_NAMED)
@@ -100,9 +101,12 @@ def missing(dq: "DataQuality", *, values: bool = True) -> Charted:
         return ui.empty("There is nothing to map yet."), []
     profile = dq.profile(metrics=["missing_rate"])
     overall = pd.Series([profile.measure("missing_rate", column).value for column in columns], dtype=float)
-    gappy = overall[overall > 0].sort_values(ascending=False, kind="stable").index
+    # A blank tick box is an answer.
+    is_blank_box = (overall > 0) & (dq.meanings()["meaning"] == meanings.TICK_BOX).to_numpy()
+    boxes = HTML.tick_boxes(int(is_blank_box.sum()))
+    gappy = overall[(overall > 0) & ~is_blank_box].sort_values(ascending=False, kind="stable").index
     if gappy.empty:
-        return ui.empty("No value is missing."), []
+        return ui.empty("No value is missing.") + boxes, []
     rates = dq.missing_map()
     by_time = rates.index.name == "start"
     starts = [label or "no time" for label in charts.ticks(rates.index.tolist())]
@@ -117,7 +121,7 @@ def missing(dq: "DataQuality", *, values: bool = True) -> Charted:
                 x, y = charts.key(order, start), charts.key(rank, name)
                 cells.append(charts.Cell(x, y, rate, display.percent(rate), where))
     places = [charts.key(order, start) for order, start in enumerate(starts)]
-    return HTML.missing(len(gappy), len(columns)), [
+    return HTML.missing(len(gappy), len(columns)) + boxes, [
         charts.missing_map(cells, places, "time" if by_time else "row")
     ]
 
@@ -138,8 +142,10 @@ def correlations(dq: "DataQuality", *, values: bool = True) -> Charted:
         )
     if not ranked:
         why = "It takes two columns of numbers that vary."
-        if len(every) and values:
-            a, b = (dq.columns[every[side].iloc[0]] for side in ("a_position", "b_position"))
+        is_number = [dq.metric("kind", key) == "number" for key in dq.columns]
+        compared = zip(every["a_position"], every["b_position"], strict=True)
+        if values and (pair := next(((a, b) for a, b in compared if is_number[a] and is_number[b]), None)):
+            a, b = (dq.columns[at] for at in pair)
             why = pairs.measure("correlation", a, b).reason
         return ui.empty(f"There is no correlation to show. {why}") + cap, []
     names = wording.short_names(dq.columns, _MAPPED_LETTERS)

@@ -93,10 +93,9 @@ BEHAVIOURS.overview = ({ root, parts, box, act }) => {
 
   function reveal() {
     const [box, row] = [table.firstChild, table.querySelector('[aria-current="true"]')];
-    const top = row?.offsetTop - box?.scrollTop;
-    if (top < row?.offsetHeight || top + row?.offsetHeight > box?.clientHeight) {
-      box.scrollTo(0, row.offsetTop - box.clientHeight / 2);
-    }
+    if (!row) return;
+    const top = row.getBoundingClientRect().top - box.getBoundingClientRect().top;
+    if (top < row.offsetHeight || top + row.offsetHeight > box.clientHeight) box.scrollBy(0, top - box.clientHeight / 2);
   }
 
   function sortBy(index) {
