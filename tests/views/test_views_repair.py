@@ -102,6 +102,8 @@ def test_edits_reach_the_frame_the_code_and_the_file(dq, tab):
     assert tab.parts["parcel"] == wanted.to_code()
     act(tab, "apply")
     pd.testing.assert_frame_equal(dq.explore().cleaning.data, dq.clean(wanted).data)
+    act(tab, "download", "applied")
+    assert tab.parts["parcel"] == wanted.to_yaml()
 
 
 @pytest.mark.parametrize(("target", "why"), [(" ", "or drop that entry"), ("Rom", "Give the final value")])

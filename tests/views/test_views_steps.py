@@ -124,6 +124,13 @@ def test_stale_steps_are_not_applied_until_she_says_so():
     assert len(dq.explore().data) == 61
 
 
+def test_a_fix_that_no_longer_fits_is_told():
+    repair(dq := (frame := winds()).dq, BLANK)
+    del frame["wind"]
+    press(page := drawn(dq), "again")
+    assert "1 fix could not be applied" in page.step_list.parts["list"]
+
+
 def test_a_cell_that_makes_its_table_anew_offers_its_earlier_steps(monkeypatch):
     shell = SimpleNamespace(kernel=None, get_parent=lambda: {"metadata": {"cellId": "that cell"}})
     monkeypatch.setattr(applied, "get_ipython", lambda: shell)

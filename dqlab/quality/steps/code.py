@@ -38,13 +38,20 @@ def script(steps: Sequence[Step], dq: DataQuality) -> str:
     )
 
 
-def _source(dq: DataQuality) -> str | None:
-    """An expression for the rows of `dq`, by the names in the user's session. None if it has no name."""
-    session = vars(sys.modules["__main__"]).copy()
+def name_of(dq: DataQuality) -> str | None:
+    """An expression for it in the user's session, such as ``df.dq``. None if no name leads to it."""
     # IPython keeps each output under a name such as _3. Its plain underscores move on with every cell.
-    names = sorted((name for name in session if name.strip("_")), key=lambda name: name.startswith("_"))
-    for name in names:
-        if isinstance(held := session[name], pd.DataFrame) and dq._holder.follows(held):
-            is_all = not dq.has_batches and dq.metric("rows") == len(held)
-            return name if is_all else f"{name}.dq.clean([]).data"
-    return next((f"{name}.clean([]).data" for name in names if session[name] is dq), None)
+    named = [(name, held) for name, held in vars(sys.modules["__main__"]).copy().items() if name.strip("_")]
+    frames = [
+        f"{name}.dq" for name, held in named if isinstance(held, pd.DataFrame) and dq._holder.follows(held)
+    ]
+    found = [*frames, *(name for name, held in named if held is dq)]
+    return min(found, key=lambda name: name.startswith("_"), default=None)
+
+
+def _source(dq: DataQuality) -> str | None:
+    """An expression for its rows. Batches and expiry make them other than those of a followed frame."""
+    if (name := name_of(dq)) is None:
+        return None
+    is_the_frame = name.endswith(".dq") and not dq.has_batches and dq._state.cutoff is None
+    return name.removesuffix(".dq") if is_the_frame else f"{name}.clean([]).data"

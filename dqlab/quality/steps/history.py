@@ -178,6 +178,8 @@ def _extent(result: Cleaning | Imputation) -> str:
     if isinstance(result, Cleaning):
         rows, fate = len(result.dropped), "dropped"
         cells = f"{display.count(len(result.changes) - rows, 'cell')} changed"
+        if failed := int((result.to_frame()["problem"] != "").sum()):
+            cells = f"{display.count(failed, 'fix')} could not be applied, {cells}"
     else:
         rows, fate = int(result.added.sum()), "added"
         cells = f"{display.count(int(result.quality['filled'].iloc[-1]), 'value')} filled"

@@ -1,5 +1,6 @@
 """The tab itself. It proposes when it is first opened, and adds the ticked fixes as a step when asked."""
 
+from dqlab.repair.fixes import Fixes
 from dqlab.repair.row_steps import CHOICES
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.repair import preview
@@ -72,10 +73,10 @@ class RepairTab(Tab):
             case "turn" if previewed:
                 previewed.page = int(value)
             case "copy":
-                self._parcel = view.chosen().to_code()
+                self._parcel = self._exported(value).to_code()
                 self._notice = REVIEW.copied("the code", self._parcel)
             case "download":
-                self._parcel = view.chosen().to_yaml()
+                self._parcel = self._exported(value).to_yaml()
             case "cancel":
                 self._worker.abandon()
             case _ if self._worker.job is not None:
@@ -87,6 +88,10 @@ class RepairTab(Tab):
                 view.preview()
             case "apply":
                 view.apply()
+
+    def _exported(self, which: str) -> Fixes:
+        applied = self._view.applied
+        return applied.fixes if applied and which == "applied" else self._view.chosen()
 
     def _draw(self) -> None:
         view = self._view

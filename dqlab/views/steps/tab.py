@@ -2,12 +2,13 @@
 
 from functools import partial
 
+from dqlab.quality.steps.code import name_of
 from dqlab.views import applied
 from dqlab.views.component import Action, Component, rendered, template
 from dqlab.views.review import REVIEW, REVIEW_STYLES
 from dqlab.views.workspace import Workspace
 
-HTML = template("steps", review=REVIEW)
+HTML = template("steps", review=REVIEW, name_of=name_of)
 
 
 class StepList(Component):
