@@ -113,6 +113,9 @@ nav:
           - reference/explorer.md
           - reference/explorer-overview.md
           - reference/explorer-windows.md
+          - reference/explorer-steps.md
+          - reference/explorer-repair.md
+          - reference/explorer-impute.md
           - reference/job-view.md
           - reference/feeds-view.md
           - reference/dashboards.md

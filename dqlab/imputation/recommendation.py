@@ -1,6 +1,7 @@
 """The result of `recommend_imputer`."""
 
 from collections.abc import Hashable
+from typing import Literal
 
 import pandas as pd
 
@@ -13,6 +14,7 @@ from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
 from dqlab.table.labels import find_column
 
+Priority = Literal["accuracy", "speed", "persistence"]
 _SHOWN, _CASES_SHOWN = 6, 3
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.imputation.plain_models import LINEAR, plain_model
 from dqlab.imputation.ranking import Ranking
+from dqlab.imputation.recommendation import Priority
 from dqlab.imputation.result import Imputation
 from dqlab.imputation.workspace import FILLABLE
 from dqlab.quality.steps.step import FillStep
@@ -54,7 +55,8 @@ class ImputeViewModel:
         self.workspace, self.worker = workspace, worker
         self.online = self.add_rows = False
         self.budget = 30.0
-        self.way, self.priority, self.model = HIDING, "accuracy", LINEAR
+        self.way, self.model = HIDING, LINEAR
+        self.priority: Priority = "accuracy"
         self.target: ColumnKey | None = None
         self.keys: tuple[ColumnKey, ...] = ()
         self.columns: dict[ColumnKey, ColumnChoice] = {}

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, NamedTuple
 
 from dqlab.imputation.by_task import TaskComparison
-from dqlab.imputation.recommendation import Recommendation
+from dqlab.imputation.recommendation import Priority, Recommendation
 from dqlab.table.labels import ColumnKey
 
 if TYPE_CHECKING:
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 class Lookup(NamedTuple):
     column: ColumnKey
-    priority: str
+    priority: Priority
     online: bool
 
 

@@ -33,7 +33,7 @@ class StepList(Component):
         workspace, steps = self._workspace, self._steps
         workspace.follow_steps()
         offered = applied.offered_to(workspace.original)
-        drawn = {"status": REVIEW.work(self._worker)}
+        drawn: dict[str, str] = {"status": REVIEW.work(self._worker)}
         if steps.done or steps.undone or offered:
             drawn |= rendered(HTML, ["list"], workspace, offered, self._worker.job is None)
         if self._shows_code and steps.done:
