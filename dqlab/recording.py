@@ -219,7 +219,10 @@ def _profile(state: State) -> Iterator[tuple[Hashable, object]]:
     """Each metric of a whole column that needs its value counts, and takes no option of the user's."""
     names = ["unique", "median", "mode", "entropy", "top_values", "histogram"]
     requests = [MetricRequest(BUILT_IN[name], (key,)) for name in names for key in state.schema.keys]
+    requests += [
+        MetricRequest(BUILT_IN["histogram"], (key,), {"outliers_apart": True}) for key in state.schema.keys
+    ]
     requests.append(MetricRequest(BUILT_IN["duplicate_rows"]))
     for request, found in zip(requests, planner.evaluate(state.store, requests), strict=True):
         if is_known(found):
-            yield (request.metric.name, request.columns), measurement.to_plain(found)
+            yield planner.recorded_key(request), measurement.to_plain(found)

@@ -1,6 +1,6 @@
 """Plan, then scan: each summary is computed once, however many metrics read it."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial
 from typing import Any
 
@@ -42,12 +42,22 @@ def evaluate(store: SummaryCache, requests: Sequence[MetricRequest]) -> list[Mea
         ]
 
 
-def _recorded(store: SummaryCache, request: MetricRequest) -> Measurement | None:
-    """Only built-in metrics are recorded, and with their default options."""
-    metric, saved = request.metric, store.recorded.get((request.metric.name, request.columns))
-    if saved is None or metric is not BUILT_IN[metric.name]:
+def recorded_key(request: MetricRequest) -> tuple[Hashable, ...] | None:
+    """Only built-in metrics are recorded, and with their default options, but for flags that are set."""
+    metric = request.metric
+    changed = {
+        name: value
+        for name, value in request.options.items()
+        if (name, value) not in metric.parameters.items()
+    }
+    if metric is not BUILT_IN.get(metric.name) or any(value is not True for value in changed.values()):
         return None
-    return from_plain(saved) if request.options.items() <= metric.parameters.items() else None
+    return metric.name, request.columns, *sorted(changed)
+
+
+def _recorded(store: SummaryCache, request: MetricRequest) -> Measurement | None:
+    saved = store.recorded.get(recorded_key(request))
+    return None if saved is None else from_plain(saved)
 
 
 def summary_of(store: SummaryCache, need: SummaryRequest) -> Any:

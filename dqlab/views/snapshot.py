@@ -4,6 +4,7 @@ It is the first paint, and what saved notebooks and terminals show. The Overview
 parts. Nothing here loads a charting library.
 """
 
+import contextlib
 import math
 import numbers
 from collections.abc import Iterator
@@ -13,7 +14,9 @@ import pandas as pd
 from markupsafe import Markup
 
 from dqlab.common import display
+from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
+from dqlab.table.labels import ColumnKey
 from dqlab.views import findings, gate, theme, wording
 from dqlab.views.overview import bars
 from dqlab.views.templates import Macros
@@ -81,18 +84,20 @@ def column_table(dq: "DataQuality", most: int | None = None, *, values: bool = T
     has_ranges = values and not is_wordy and not set(kinds).isdisjoint((*BINNED_KINDS, "boolean"))
     metrics = _FIGURES if has_ranges else ("distinct",)
 
+    def spread(column: ColumnKey, kind: str) -> Measurement:
+        if kind in BINNED_KINDS:
+            with contextlib.suppress(RowsUnavailable):  # The values were withheld, the frequent ones too.
+                return bars.measured(dq, "histogram", column)
+        return profile.measure("top_values", column)
+
     def rows() -> Iterator[tuple[str, str, str, str, Sparkline | None, list[Figure]]]:
         for column, whole, name, kind, meaning in zip(
             columns, *names, kinds, wording.meanings(dq), strict=False
         ):
-            is_binned = kind in BINNED_KINDS
-            spread = (
-                bars.measured(dq, "histogram", column) if is_binned else profile.measure("top_values", column)
-            )
             figures = [
                 _figure(one, profile.measure(one, column), values) for one in ("missing_rate", *metrics)
             ]
-            yield whole, name, kind, meaning, _sparkline(spread), figures
+            yield whole, name, kind, meaning, _sparkline(spread(column, kind)), figures
 
     return HTML.column_table(rows(), metrics, most, len(columns))
 

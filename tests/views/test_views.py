@@ -92,6 +92,7 @@ def test_every_part_shows_for_an_awkward_frame(name, form):
     html = html_of(drawn(dq)) + str(snapshot.as_html(dq))
     assert "dq-failure" not in html
     assert html.count(f"{len(AWKWARD[name])} row") >= 2
+    assert snapshot.column_table(dq).count("<tr data-position") == len(dq.columns)
     for position in range(len(dq.columns)):
         text, charts = details.column(dq, position)
         assert "failed" not in text
@@ -308,3 +309,20 @@ def test_only_correlations_that_are_there_are_called_strong():
     frame = pd.DataFrame({"a": [1, 2, 3, 4] * 5, "b": [1, -1, -1, 1] * 5})
     assert "No two columns are correlated beyond ±0.1." in details.correlations(frame.dq)[0]
     assert "Strongest: a with c (-1.00).<" in details.correlations(frame.assign(c=-frame["a"]).dq)[0]
+
+
+def test_an_app_with_no_rows_and_a_report_set_outliers_apart(tmp_path):
+    dq = pd.DataFrame({"x": [*np.linspace(0.5, 9.5, 200), 9000]}).dq
+    dq.export_app(tmp_path / "app")
+    app = dqlab.load(next((tmp_path / "app").rglob("*.dq")))
+    assert rows_of(details.column(app, 0)[1][0])[-1]["label"] == "1 far out: 9000"
+    assert app.metric("histogram", "x").equals(dq.metric("histogram", "x"))
+    dq.export(tmp_path / "report.html")
+    assert "1 far out: 9000" in (tmp_path / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_blank_tick_box_is_not_mapped_as_missing():
+    frame = pd.DataFrame({"pie": ["Apple", None, None] * 20, "age": [*range(59), None]})
+    html, [chart] = details.missing(dqlab.DataQuality(frame, meanings={"pie": "tick box"}))
+    assert {cell["y"][6:] for cell in rows_of(chart)} == {"age"}
+    assert "1 column of tick boxes" in html

@@ -1,11 +1,13 @@
 """A column's bar charts, and the rows behind each bar."""
 
+import contextlib
 from itertools import pairwise
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from dqlab.common import display
+from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import Measurement
 from dqlab.table.labels import ColumnKey
 from dqlab.views.wording import mark
@@ -28,7 +30,9 @@ _MOST_LENGTHS = 50
 
 def measured(dq: "DataQuality", metric: str, column: ColumnKey) -> Measurement:
     if metric == "histogram":
-        return dq.measure(metric, column, outliers_apart=True)
+        # A state saved for an app may hold only the plain histogram.
+        with contextlib.suppress(RowsUnavailable):
+            return dq.measure(metric, column, outliers_apart=True)
     return dq.measure(metric, column)
 
 
@@ -73,6 +77,7 @@ def chart(metric: str, measurement: Measurement, position: int, neighbours: int)
 def _histogram(title: str, table: pd.DataFrame, counted: list["Bar"], neighbours: int) -> "Spec":
     from dqlab.views import charts
 
+    table = table.assign(outlying=table.get("outlying", False))
     bulk = table[~table["outlying"]]
     edges = [*bulk["left"].tolist(), bulk["right"].tolist()[-1]]
     is_single = all(isinstance(left, int) and right == left + 1 for left, right in pairwise(edges))
