@@ -1,9 +1,12 @@
 /** A new notebook that holds some cells and runs them. */
 
 import type { JupyterFrontEnd } from "@jupyterlab/application";
+import type { CodeCell } from "@jupyterlab/cells";
 import type { NotebookPanel } from "@jupyterlab/notebook";
 
+import type { CellCode } from "./code";
 import type { Lab } from "./lab";
+import { attend } from "./reading";
 
 // A folder named dqlab beside the notebook is found too, but has no origin.
 const HAS_DQLAB = 'assert __import__("importlib.util").util.find_spec("dqlab").origin';
@@ -16,7 +19,7 @@ export async function runInNewNotebook(
   app: JupyterFrontEnd,
   lab: Lab,
   folder: string,
-  sources: readonly string[],
+  codes: readonly CellCode[],
 ): Promise<NotebookPanel | undefined> {
   const kernelName = await pythonKernel(app);
   const panel: NotebookPanel | undefined = await app.commands.execute("notebook:create-new", {
@@ -28,8 +31,16 @@ export async function runInNewNotebook(
   const { content, context, sessionContext } = panel;
   await context.ready;
   const cells = context.model.sharedModel;
-  const code = sources.map((source) => ({ cell_type: "code", source, metadata: { trusted: true } }));
-  cells.insertCells(0, code);
+  cells.insertCells(0, codes.map((code) => ({ cell_type: "code", source: code.source({}), metadata: { trusted: true } })));
+  const actions = lab.notebook.NotebookActions;
+  // Running all would move on to the last cell, and scroll the top of the view away.
+  const run = (cell: CodeCell) => actions.runCells(content, [cell], sessionContext);
+  const ours = content.widgets.slice(0, codes.length) as CodeCell[];
+  ours.forEach((cell, at) => {
+    const afterRun = attend(cell, codes[at]!, () => void run(cell));
+    // With the cell as its receiver, the connection ends when the cell does.
+    actions.executed.connect((_, executed) => executed.cell === cell && afterRun(), cell);
+  });
   await context.save();
 
   await sessionContext.ready;
@@ -37,9 +48,8 @@ export async function runInNewNotebook(
   if (!kernel) return panel;
   const reply = await kernel.requestExecute({ code: HAS_DQLAB, silent: true, stop_on_error: false }).done;
   if (reply.content.status === "ok") {
-    // Running all would move on to the last cell, and scroll the top of the view away.
-    const ours = content.widgets.slice(0, sources.length);
-    void lab.notebook.NotebookActions.runCells(content, ours, sessionContext);
+    // One by one, so that a file that cannot be read does not keep the others from opening.
+    void ours.reduce((earlier, cell) => earlier.then(() => run(cell)).catch(() => false), Promise.resolve(true));
   } else {
     cells.insertCell(0, { cell_type: "markdown", source: NO_DQLAB });
   }

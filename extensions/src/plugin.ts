@@ -6,7 +6,7 @@ import type { IDocumentManager } from "@jupyterlab/docmanager";
 import type { IFileBrowserFactory } from "@jupyterlab/filebrowser";
 import type { ILauncher } from "@jupyterlab/launcher";
 
-import { cellsFor, type Entry, isOffered, SAMPLE } from "./code";
+import { type CellCode, cellsFor, type Entry, isOffered, SAMPLE } from "./code";
 import type { Lab } from "./lab";
 import { runInNewNotebook } from "./notebook";
 
@@ -55,8 +55,8 @@ function addCommands(
   const currentFolder = () => browsers.tracker.currentWidget?.model.path ?? "";
   const selected = () => [...(browsers.tracker.currentWidget?.selectedItems() ?? [])].filter(isOffered);
 
-  const run = (folder: string, sources: readonly string[]) =>
-    runInNewNotebook(app, lab, folder, sources).catch((error: Error) =>
+  const run = (folder: string, codes: readonly CellCode[]) =>
+    runInNewNotebook(app, lab, folder, codes).catch((error: Error) =>
       lab.apputils.showErrorMessage("Cannot open with dqlab", error),
     );
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import ipykernel.kernelspec
@@ -17,6 +18,7 @@ from playwright.sync_api import expect, sync_playwright
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 LIGHTEST = "chromium-headless-shell"
 PATIENCE = 60
+EXTENSION = Path(__file__).parents[2] / "extensions" / "prebuilt"
 SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
     "apputils-extension/themes": {"adaptive-theme": True},
@@ -39,7 +41,10 @@ class Lab:
             path.write_text(json.dumps(values))
         # A default that is not the usual one, to tell it from a fixed name.
         ipykernel.kernelspec.write_kernel_spec(home / "data" / "kernels" / "preferred")
+        # The checkout's extension, as an editable install holds a copy from the time of installing.
+        shutil.copytree(EXTENSION, home / "ahead" / "labextensions" / "dqlab-jupyterlab")
         folders = {
+            "JUPYTER_PATH": "ahead",
             "JUPYTER_CONFIG_DIR": "config",
             "JUPYTER_DATA_DIR": "data",
             "JUPYTER_RUNTIME_DIR": "runtime",

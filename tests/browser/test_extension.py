@@ -1,10 +1,12 @@
-"""The installed JupyterLab extension, used with the mouse and the keyboard."""
+"""The JupyterLab extension, used with the mouse and the keyboard."""
 
 import gzip
+import re
 import shutil
 from pathlib import Path
 
 import nbformat
+import pandas as pd
 from playwright.sync_api import expect
 
 SAMPLES = Path(__file__).parents[1] / "samples"
@@ -86,3 +88,42 @@ def test_files_open_from_the_menu_and_a_kernel_without_dqlab_is_named(lab, windo
     close_notebook(page)
     exec(code_of("Untitled1.ipynb"), made)
     assert made["dq"].metric("rows") == 26_115
+
+
+def test_a_file_that_needs_an_option_gets_one_line_and_a_form(lab, window):
+    folder = lab.root / "options"
+    folder.mkdir()
+    (folder / "shops.csv").write_bytes(
+        "shop,sales\nCafé,1\nB,2\n\nday,rain,wind\n1,2,3\n4,5,6\n".encode("cp1252")
+    )
+    with pd.ExcelWriter(folder / "years.xlsx") as book:
+        for rows, name in enumerate(["first", 'the "last"'], 2):
+            pd.DataFrame({"price": range(rows)}).to_excel(book, sheet_name=name, index=False)
+    page = window.page
+    page.evaluate("jupyterapp.commands.execute('filebrowser:go-to-path', {path: 'options'}).then(() => null)")
+    entries = page.locator(".jp-DirListing-itemText")
+    entries.get_by_text("shops.csv").click()
+    entries.get_by_text("years.xlsx").click(modifiers=["ControlOrMeta"])
+    entries.get_by_text("shops.csv").click(button="right")
+    page.locator(".lm-Menu").get_by_text("Open with dqlab").click()
+
+    shops, years = (page.locator(".jp-CodeCell").nth(at) for at in range(2))
+    said = shops.locator(".jp-OutputArea")
+    expect(said).to_have_text(re.compile(r"^\s*Cannot read shops.csv[^\n]*is not utf-8 text[^\n]*\s*$"))
+    expect(years.get_by_label("Sheet")).to_be_visible()
+    expect(years).not_to_contain_text("UserWarning")
+    shops.get_by_label("Encoding").fill("cp1252")
+    page.keyboard.press("Enter")
+    expect(said).to_contain_text("several tables")
+    expect(said).not_to_contain_text("Traceback")
+    shops.get_by_label("Table number").fill("2")
+    shops.get_by_role("button", name="Open again").press("Enter")
+    expect(shops.locator(".dq-host:has(.dq-live) .dq-title")).to_have_text("2 rows × 3 columns")
+
+    years.get_by_label("Sheet").fill('the "last"')
+    years.get_by_role("button", name="Open again").click()
+    expect(years.locator(".dq-host:has(.dq-live) .dq-title")).to_have_text("3 rows × 1 column")
+    expect(years.get_by_label("Sheet")).to_have_count(0)
+    page.evaluate("jupyterapp.shell.currentWidget.context.save()")
+    assert 'scan("shops.csv", encoding="cp1252", table_number=2)' in code_of(folder / "Untitled.ipynb")
+    close_notebook(page)
