@@ -34,18 +34,18 @@ function morph(node, wanted) {
 
 const keyOf = (control) => control.closest("[data-key]")?.dataset.key ?? "";
 
-// Notes where the keyboard is. If a redraw then removes that control, the result moves on to what took its place:
-// to the start of the next item, and never to its like button, which a second Enter would press.
+// Notes where the keyboard is. If a redraw then removes that control, the result moves the focus to the start of
+// its item, or else of what follows. It is never the next item's like button, which a second Enter would press.
 function focusKeeper(root) {
   const focused = root.getRootNode().activeElement;
   if (!root.contains(focused) || !focused.matches(":focus-visible")) return () => {};
-  const controls = () => [...root.querySelectorAll(":is(button, input, select, [tabindex]):not(:disabled)")];
-  const [before, item] = [controls(), focused.closest("[data-key]")];
+  const controls = [...root.querySelectorAll("button, input, select, [tabindex]")];
+  const item = focused.closest("[data-key]") ?? focused;
+  const at = controls.findIndex((one) => item.contains(one));
+  const isUsable = (one) => one.isConnected && !one.disabled;
   return () => {
-    if ((focused.isConnected && !focused.disabled) || !before.includes(focused)) return;
-    const at = before.findIndex((one) => (item && !item.isConnected ? item : focused).contains(one));
-    const after = controls();
-    (after[at] ?? after.at(-1))?.focus({ preventScroll: true });
+    if (isUsable(focused)) return;
+    (controls.slice(at).find(isUsable) ?? controls.findLast(isUsable))?.focus({ preventScroll: true });
   };
 }
 

@@ -116,3 +116,42 @@ def test_a_rule_from_the_form_is_edited_checked_copied_and_downloaded(notebook):
     notebook.run(2, code)
     holds(notebook, explorer, f"suite == dq.constraints == dqlab.Suite.load({str(download.value.path())!r})")
     assert page.evaluate("window.hit") is None
+
+
+def test_a_double_click_decides_one_rule_and_the_keyboard_keeps_its_place(notebook):
+    explorer, page = open_tab(notebook), notebook.page
+    first = explorer.locator(".dq-rule").first
+    for name, listed in (("Accept", "constraints"), ("Reject", "rejected")):
+        first.get_by_role("button", name=name).dblclick(delay=120)
+        holds(notebook, explorer, f"len(dq.{listed}) == 1")
+    explorer.get_by_role("button", name="Undo").dblclick(delay=120)
+    holds(notebook, explorer, "(len(dq.constraints), len(dq.rejected)) == (1, 0)")
+
+    first.get_by_role("checkbox").first.focus()
+    page.keyboard.press("Space")
+    expect(explorer.get_by_role("button", name="Accept 1 ticked")).to_be_visible()
+    gone = first.get_attribute("data-key")
+    first.get_by_role("button", name="Accept").press("Enter")
+    expect(first).not_to_have_attribute("data-key", gone)
+    expect(first.get_by_role("checkbox").first).to_be_focused()
+    first.get_by_role("button", name="Filter").press("Enter")
+    expect(first.get_by_label("Where", exact=True)).to_be_focused()
+    page.keyboard.type("level > 50")
+    first.get_by_role("button", name="Accept").press("Enter")
+    holds(notebook, explorer, "[r.parameters['where'] for r in dq.constraints] == [None, None, 'level > 50']")
+
+
+def test_a_foreign_key_to_a_frame_of_the_notebook_leads_to_its_rows(notebook):
+    explorer = open_tab(notebook)
+    press(explorer, "Add a rule")
+    explorer.get_by_label("Rule", exact=True).select_option("foreign_key")
+    explorer.get_by_label("Columns", exact=True).select_option(label=HOSTILE)
+    notebook.run(2, "known = pd.DataFrame({'word': ['b']})")
+    explorer.get_by_label("Other table").select_option("known")
+    explorer.get_by_label(f"{HOSTILE} is in").select_option(label="word")
+    expect(explorer.locator(".dq-preview")).to_contain_text("Held in 0 of 30 windows")
+    explorer.get_by_role("button", name="Add this rule").dblclick(delay=120)
+    holds(notebook, explorer, "list(dq.constraints) == [rules.foreign_key(hostile, 'known', 'word')]")
+    press(explorer, "Accepted (1)")
+    press(card(explorer, HOSTILE), "See the rows")
+    expect(explorer.locator(".dq-rows .dq-lead")).to_contain_text("360 of 720 rows")

@@ -41,3 +41,27 @@ def test_the_app_runs_without_rows_and_says_where_it_needs_them(browser, tmp_pat
         for tab in ("Repair", "Impute"):
             open_tab(page, tab)
             expect(page.get_by_text(f"{tab} needs the rows")).to_be_visible()
+
+
+def test_the_report_agrees_with_itself_after_back_and_fits_a_phone(browser, tmp_path):
+    hostile_quality().export(tmp_path / "report.html")
+    (tmp_path / "other.html").write_text("<p>Elsewhere</p>")
+    with visit(browser, (tmp_path / "report.html").as_uri()) as page:
+        slider, metric, figures = page.get_by_label("Anomaly weight"), page.get_by_label("Metric"), {}
+
+        def shown():
+            return (slider.input_value(), metric.input_value()), page.locator(".dq-compare").inner_text()
+
+        figures.update([shown()])
+        slider.press("End")
+        metric.select_option(label="Row count")
+        figures.update([shown()])
+        page.goto((tmp_path / "other.html").as_uri())
+        page.go_back()
+        expect(page.locator(".dq-chart-part svg")).to_be_visible()
+        assert shown() in figures.items()
+
+        page.set_viewport_size({"width": 390, "height": 800})
+        assert page.evaluate("document.documentElement.scrollWidth") <= 390
+        cut = "cells => cells.filter(one => one.scrollWidth > one.clientWidth).map(one => one.textContent)"
+        assert page.locator("td").evaluate_all(cut) == []

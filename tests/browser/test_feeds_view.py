@@ -33,8 +33,14 @@ def test_a_feed_that_falls_silent_is_shown_and_takes_feedback(notebook):
 
     view.get_by_label("Interval").select_option("6h")
     expect(chart).to_contain_text("events per 6 hours")
-    incident.get_by_role("button", name="Expected").click()
+    incident.get_by_role("button", name="Expected").dblclick(delay=120)
     expect(incident).to_contain_text("marked expected")
+    notebook.run(2, 'assert monitor.alerts()["feedback"].tolist() == ["expected"]')
+    incident.get_by_role("button", name="Clear").press("Enter")
+    expect(incident).not_to_contain_text("marked")
+    notebook.run(2, 'assert monitor.alerts()["feedback"].isna().all()')
+    view.get_by_role("button", name="Undo").dblclick(delay=120)
+    expect(view).to_have_attribute("aria-busy", "false")
     notebook.run(2, 'assert monitor.alerts()["feedback"].tolist() == ["expected"]')
     assert view.evaluate("board => board.scrollWidth <= board.clientWidth && board.clientWidth <= 900")
     assert page.evaluate("window.hit") is None

@@ -57,6 +57,13 @@ def test_a_lower_budget_refreshes_a_costly_metric_less_often_and_closing_stops_t
     expect(importance).to_have_value("2.5")
     assert page.evaluate("window.hit") is None
 
+    row.get_by_role("button", name="Untrack").dblclick(delay=120)
+    expect(explorer.locator(".dq-refresh")).to_have_attribute("aria-busy", "false")
+    notebook.run(2, "assert dq.tracked()['name'].tolist() == ['rows()']")
+    explorer.get_by_role("button", name="Undo").press("Enter")
+    expect(row.locator("td").nth(1)).to_have_text("66")
+    expect(importance).to_have_value("2.5")
+
     notebook.run(2, "going = threads()\nassert going")
     notebook.command("notebook:clear-all-cell-outputs")
     notebook.run(2, "for one in going:\n    one.join(50)\ndq.append(batch)\nassert not threads()")

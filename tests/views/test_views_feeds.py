@@ -155,6 +155,21 @@ def test_feedback_reaches_the_monitor_and_a_refusal_is_told(show, monitor):
     assert screen.act("floor", "status").page.parts["problem"] == ""
 
 
+def test_a_mark_is_cleared_and_each_change_of_it_is_undone_once(show, monitor):
+    screen, number = show(monitor), monitor.alerts()["id"][0]
+
+    def mark():
+        return monitor.alerts().set_index("id")["feedback"].fillna("")[number]
+
+    for verdict in ("expected", "expected", "real", ""):
+        screen.act("feedback", verdict, number)
+        assert mark() == verdict
+    for depth, earlier in ((3, "real"), (3, "real"), (2, "expected"), (1, "")):
+        screen.act("undo", "", f"mark-{depth}")
+        assert mark() == earlier
+    assert screen.page.parts["marked"] == ""
+
+
 def test_it_follows_the_monitor_and_keeps_the_users_choice(show, monitor, monkeypatch):
     monkeypatch.setattr(session, "POLL_PAUSE", 0.01)
     screen = show(monitor).act("feed", repr("a")).act("history", "7D")

@@ -349,3 +349,22 @@ def test_only_the_latest_refreshes_are_kept(open_tab, dq):
     act(tab)
     spending = rows_of(json.loads(tab.parts["chart"])["hconcat"][0])
     assert [row["refresh"] for row in spending] == list(range(6, MOST_REFRESHES + 6))
+
+
+def test_untracking_is_undone_with_the_function_the_importance_and_the_place(open_tab):
+    def spread(values):
+        return values.max() - values.min()
+
+    dq = dqlab.DataQuality(BATCH).track(spread, "a", importance=3).track("quantile", "a", q=1).track("rows")
+    tab = open_tab(dq)
+    keys = re.findall('<tr data-key="(.*?)"', tab.parts["table"])
+    for key in keys:
+        send(tab, "untrack", "", key)
+    assert dq.tracked().empty
+    for key in reversed(keys):
+        assert f'data-key="{key}"' in tab.parts["untracked"]
+        send(tab, "undo", "", key)
+        settle()
+    assert dq.tracked()[["value", "importance"]].to_numpy().tolist() == [[3, 1], [4, 1], [3, 3]]
+    assert re.findall('<tr data-key="(.*?)"', tab.parts["table"]) == keys
+    assert tab.parts["untracked"] == ""

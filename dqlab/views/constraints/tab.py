@@ -43,14 +43,24 @@ class ConstraintsTab(Tab):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._learner = self.worker(self._learned)
-        self._other = None if gate_of(workspace.original) else OtherTable(self.worker(self._read_file))
+        self._other = None if gate_of(workspace.original) else OtherTable(self.worker(self._forget_other_table))
         self._view = ConstraintsViewModel(self.dq, self._learner, self._other)
         self._notice = self._result = self._parcel = ""
         self._is_said_above = False
+        self._sources: list[tuple[str, str]] = []
+
+    @property
+    def is_polled(self) -> bool:
+        """Nothing announces a new frame of the notebook, which the form of a foreign key offers."""
+        return self._view.section == "form" and self._view.form.needs_table
+
+    def poll(self, *, is_resting: bool = False) -> None:
+        if self._other and self._other.sources != self._sources:
+            self._sources = self._other.sources
+            self._forget_other_table()
 
     def refresh(self) -> None:
-        # Any cell may have made a frame that the form offers.
-        if self._view.revision != self.dq.revision or self._view.section == "form":
+        if self._view.revision != self.dq.revision:
             self._draw()
 
     def answer(self, action: Action) -> None:
@@ -171,8 +181,8 @@ class ConstraintsTab(Tab):
                 if one.key == key:
                     show_rows(self.workspace, one.rule)
 
-    def _read_file(self) -> None:
-        # The file may have changed, which no rule tells.
+    def _forget_other_table(self) -> None:
+        """A rule is the same whatever its other table holds, so its strip must be worked out anew."""
         self._view.records = outcomes.Records(self.dq)
         self._draw()
 

@@ -43,3 +43,5 @@ VEGA.resolve();
 columns(document.getElementById("browser"));
 for (const box of document.querySelectorAll("[data-chart]")) painter(box)(data.charts[box.dataset.chart]);
 if (data.time) windows(document.getElementById("windows"), data.time);
+// After Back, a browser would put the controls as they were left, beside figures that start afresh.
+for (const control of document.querySelectorAll("input, select")) control.autocomplete = "off";

@@ -1,6 +1,7 @@
 """The live view. Nothing announces a monitor's changes, so it polls while it is shown."""
 
 from collections import defaultdict
+from typing import NamedTuple
 
 from dqlab.feeds.monitoring.monitor import Monitor
 from dqlab.views import libraries
@@ -13,13 +14,22 @@ from dqlab.views.scheduler import Scheduler
 from dqlab.views.templates import failure, guarded, ui
 
 MOST_TILES = 210
+_FEEDBACK = "give feedback"
+
+
+class Mark(NamedTuple):
+    """A change of an incident's verdict. "" is none."""
+
+    incident: int
+    verdict: str
+    earlier: str
 
 
 class FeedsPage(Component):
     NAME = "feeds"
     PARTS = (
         *("status", "lead", "toolbar", "tiles", "switches"),
-        *("chart", "caption", "problem", "incidents", "leftovers"),
+        *("chart", "caption", "problem", "incidents", "marked", "leftovers"),
     )
     CHARTS = ("chart",)
     STYLES = ("tab.css", "health.css")
@@ -31,6 +41,7 @@ class FeedsPage(Component):
         self._focuses: dict[str, FeedsFocus] = defaultdict(FeedsFocus)
         self._incidents = IncidentFilter()
         self._readings: dict[str, FeedsViewModel] = {}
+        self._marks: list[Mark] = []
         self._leftovers = ""
         self._version: object = None
         self._is_resting = False
@@ -94,7 +105,7 @@ class FeedsPage(Component):
         value, incidents = action.value, self._incidents
         match action.name:
             case "source" if value in self._readings:
-                self._source, incidents.page = value, 0
+                self._source, incidents.page, self._marks = value, 0, []
             case "search":
                 self._search = value
             case "feed" if value in reading.feeds.index:
@@ -106,13 +117,28 @@ class FeedsPage(Component):
             case "incident" if (incident := reading.incident(int(action.key))) is not None:
                 focus.turn_to_incident(reading, incident)
             case "feedback":
-                self._gate.apply("give feedback", reading.feedback(int(action.key), value))
+                self._mark(reading, int(action.key), value)
+            case "undo" if self._marks and action.key == f"mark-{len(self._marks)}":
+                last = self._marks[-1]
+                self._gate.apply(_FEEDBACK, reading.feedback(last.incident, last.earlier or None))
+                self._marks.pop()
+            case "dismiss":
+                self._marks = []
             case "page":
                 incidents.page = int(value)
             case "floor":
                 incidents.floor, incidents.page = value, 0
             case "only":
                 incidents.is_of_one_feed, incidents.page = bool(value), 0
+
+    def _mark(self, reading: FeedsViewModel, number: int, verdict: str) -> None:
+        incident = reading.incident(number)
+        earlier = (
+            incident["feedback"] if incident is not None and isinstance(incident["feedback"], str) else ""
+        )
+        self._gate.apply(_FEEDBACK, reading.feedback(number, verdict or None))
+        if verdict != earlier:
+            self._marks.append(Mark(number, verdict, earlier))
 
     def _draw(self) -> None:
         try:
@@ -122,7 +148,7 @@ class FeedsPage(Component):
         self.show(parts | {"problem": self._problem, "status": ui.status(self._liveness())})
 
     def _parts(self, reading: FeedsViewModel, focus: FeedsFocus) -> dict[str, str]:
-        parts = {"lead": HTML.lead(reading), "leftovers": self._leftovers}
+        parts = {"lead": HTML.lead(reading), "leftovers": self._leftovers, "marked": HTML.marked(self._marks)}
         parts["toolbar"] = HTML.toolbar(self._readings, reading, self._search)
         if reading.feeds.empty:
             return parts

@@ -183,7 +183,7 @@ class FeedsViewModel:
         found = self.alerts[self.alerts["id"] == number]
         return found.iloc[0] if len(found) else None
 
-    def feedback(self, number: int, verdict: str) -> Change:
+    def feedback(self, number: int, verdict: str | None) -> Change:
         source = {"source": self.source} if self.is_landing else {}
         return lambda subject: subject.feedback(number, verdict, **source)
 

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from dqlab.quality import DataQuality
 
 MOST_REFRESHES, MOST_ROWS, MOST_USUAL_COLUMNS = 40, 150, 40
+MOST_UNDONE = 20
 CURRENT, RECENT, STALE, PENDING = "current", "recent", "stale", "pending"
 SORTED = {
     "age": "Age",
@@ -93,6 +94,7 @@ class RefreshViewModel:
         self.metrics: list[Tracked] = []
         self.refreshes: collections.deque[PastRefresh] = collections.deque(maxlen=MOST_REFRESHES)
         self.typed: dict[str, TypedImportance] = {}
+        self.untracked: list[Tracked] = []
         self.own_policy: Any = None
         self.search = ""
         self.is_streaming = self.is_repeating = self.is_busy = False
@@ -105,6 +107,7 @@ class RefreshViewModel:
         self.metrics = list(map(Tracked, *(column.tolist() for column in columns.values())))
         held = {one.name: one.importance for one in self.metrics}
         self.typed = {name: one for name, one in self.typed.items() if held.get(name) == one.importance}
+        self.untracked = [one for one in self.untracked if one.name not in held][-MOST_UNDONE:]
         # A paused stream goes on refreshing.
         self.is_streaming = any(stream.status in ("running", "paused") for stream in self.dq.streams)
         if callable(policy := self.dq.policy):
@@ -174,6 +177,17 @@ class RefreshViewModel:
         known = [one for one in self.metrics if field in SORTED and not math.isnan(getattr(one, field))]
         known.sort(key=lambda one: getattr(one, field), reverse=True)
         self._places = {one.name: at for at, one in enumerate(known)}
+
+    def untrack(self, one: Tracked) -> None:
+        for each in self.metrics:  # An undo puts it back in its place.
+            self._places.setdefault(each.name, len(self._places))
+        self.dq.untrack(one.name)
+        self.untracked.append(one)
+
+    def track_again(self, key: str) -> None:
+        for one in self.untracked:
+            if one.key == key:
+                self.dq.track(one.name, importance=one.importance)
 
     def set_importance(self, one: Tracked, text: str) -> None:
         importance, problem = one.importance, ""

@@ -36,6 +36,7 @@ class RefreshTab(Tab):
         "caption",
         "toolbar",
         "table",
+        "untracked",
         "reasons",
         "form",
     )
@@ -112,13 +113,17 @@ class RefreshTab(Tab):
                 self._view.sort(value)
             case "importance" | "untrack":
                 if (one := self._view.find(action.key)) and action.name == "untrack":
-                    dq.untrack(one.name)
+                    self._view.untrack(one)
                 elif one:
                     self._view.set_importance(one, value)
+            case "undo":
+                self._view.track_again(action.key)
+            case "dismiss":
+                self._view.untracked.clear()
             case _:
                 self._form.act(action.name, value)
-                if action.name in ("track", "rules", "usual") and not self._view.is_streaming:
-                    self._start_refresh()  # So that the click brings values, and not rows that are pending.
+        if action.name in ("track", "rules", "usual", "undo") and not self._view.is_streaming:
+            self._start_refresh()  # So that the click brings values, and not rows that are pending.
 
     def _draw(self) -> None:
         try:
@@ -126,7 +131,7 @@ class RefreshTab(Tab):
         except Exception as error:
             drawn = {"lead": failure(error)}
         # The way to stop a stream outlasts whatever becomes of the metrics.
-        drawn |= rendered(HTML, ["streams"], self.dq)
+        drawn |= rendered(HTML, ["streams"], self.dq) | rendered(HTML, ["untracked"], self._view)
         problem = HTML.problem(self._view, self._action_error, self._refresh_error, self._is_resting)
         self.show(drawn | {"form": guarded(self._drawn_form), "problem": problem}, positions=self._form.names)
 
