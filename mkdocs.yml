@@ -116,6 +116,8 @@ nav:
           - reference/explorer-steps.md
           - reference/explorer-repair.md
           - reference/explorer-impute.md
+          - reference/explorer-constraints.md
+          - reference/explorer-refresh.md
           - reference/job-view.md
           - reference/feeds-view.md
           - reference/dashboards.md

@@ -147,7 +147,7 @@ function board({ name: own, parts: names, charts }, deliver) {
     aimed = null;
     if (!aim) return;
     const isSame = (other) => other?.name === aim.name && other.key === aim.key && other.value === aim.value;
-    const isRepeat = aim.key && ([sent, ...queue].some(isSame) || (detail > 1 && aim.key !== pressed?.key));
+    const isRepeat = (aim.key && [sent, ...queue].some(isSame)) || (detail > 1 && aim.key !== (pressed?.key ?? ""));
     if (isRepeat) return;
     pressed = aim;
     act(aim.name, aim.value, aim);

@@ -17,11 +17,13 @@ from test_views_constraints import (  # noqa: F401 (fixtures)
     html_of,
     offered,
     opened,
+    readings,
     tab,
     text_of,
 )
-from view_helpers import send, settle
+from view_helpers import drawn, open_tab, send, settle
 
+import dqlab
 from dqlab import rules
 from dqlab.views.constraints import other_table
 from dqlab.views.gate import Gate
@@ -189,3 +191,27 @@ def test_a_failing_rule_leads_to_its_rows(dq, tab):
     assert "See the rows" in card(tab, "level must be")
     act(tab, "show_rows", on="level must be")
     assert asked == [("Rows", RANGE.replace(high=8)), ("Rows", RANGE.replace(high=5))]
+
+
+def test_ticks_and_edits_outlast_a_swap_of_the_data(dq, offered):
+    page = drawn(dq)
+    tab = settle(open_tab(page, "Constraints"))
+    act(tab, "edit:high", "10", on="level must be")
+    act(tab, "tick", "on", on="level must be")
+    page.workspace.swap(dqlab.DataQuality(readings(days=12), window="1D"))
+    settle()
+    tab = settle(open_tab(page, "Constraints"))
+    assert len(offered.calls) == 2
+    assert "Held in 10 of 12" in card(tab, "level must be between 0 and 10")
+    assert "Accept 1 ticked" in tab.parts["toolbar"]
+
+
+def test_a_loaded_foreign_key_gets_its_table_by_being_added_again(dq, offered, variables):
+    variables["sites"] = pd.DataFrame({"site": ["a", "b"]})
+    loaded = dqlab.load(dq.accept(rules.foreign_key("site", {"sites": variables["sites"]})).to_bytes())
+    assert not loaded.validate(readings()).passed
+    tab = opened(loaded)
+    fill(tab, kind="foreign_key", columns=2, table="sites")
+    act(tab, "add")
+    assert len(loaded.constraints) == 1
+    assert loaded.validate(readings()).passed

@@ -246,7 +246,7 @@ class ForeignKey(RowCheck):
     """As in SQL, a row that lacks a part of the key is not tested."""
 
     kind = "foreign_key"
-    title = "Foreign key: in another table"
+    title = "Foreign key"
     has_natural_exceptions = True
     scope = CheckScope.ROW
     columns: list[Hashable] = argument(required_labels)

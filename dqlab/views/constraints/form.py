@@ -30,7 +30,7 @@ class RuleForm:
     """
 
     def __init__(self, dq: "DataQuality", other_table: OtherTable | None) -> None:
-        self._dq, self.other_table = dq, other_table
+        self.dq, self.other_table = dq, other_table
         self.added = 0
         self.kind = "not_null"
         self.texts = dict(_AT_FIRST)
@@ -57,9 +57,9 @@ class RuleForm:
     @property
     def controls(self) -> dict[str, Argument]:
         """The kind's arguments, by their control. All kinds share those of their first two columns."""
-        check, options = KINDS[self.kind], self._dq.options
+        check, options = KINDS[self.kind], self.dq.options
         described = [one for one in check.described() if one.holds != "code"]
-        if check.suggests_per and options.window is not None and ColumnKey(options.time) in self._dq.columns:
+        if check.suggests_per and options.window is not None and ColumnKey(options.time) in self.dq.columns:
             described.append(_PER)
         columns = [one for one in described if one.holds in ("column", "columns")]
         shared = zip(columns, ("column", "other"), strict=False)
@@ -70,7 +70,7 @@ class RuleForm:
     def groups(self) -> list[object]:
         """A rule that goes by time is of a series, so it goes by the table's groups unless told otherwise."""
         is_of_series = any(one.holds == "time" for one in self.controls.values())
-        return list(self._dq.options.by) if is_of_series else []
+        return list(self.dq.options.by) if is_of_series else []
 
     def edit(self, name: str, text: str) -> None:
         self.is_refused = False
@@ -82,19 +82,19 @@ class RuleForm:
         elif self.other_table and name == "path":
             self.other_table.type_path(text)
         elif name in ("columns", "drop"):
-            key = fields.column_at(self._dq.columns, text)
+            key = fields.column_at(self.dq.columns, text)
             if name == "drop":
                 self.several = [one for one in self.several if one != key]
             elif key is not None and key not in self.several:
                 self.several.append(key)
         elif name == "by" or (name in controls and controls[name].holds == "column"):
-            self.picked[name] = fields.column_at(self._dq.columns, text)
+            self.picked[name] = fields.column_at(self.dq.columns, text)
         else:
             self.texts[name] = text
 
     def pair(self, ours: str, theirs: str) -> None:
         """Both are places: among the columns of this table, and of the other."""
-        if self.other_table and (key := fields.column_at(self._dq.columns, ours)) is not None:
+        if self.other_table and (key := fields.column_at(self.dq.columns, ours)) is not None:
             self.other_table.pair(key, theirs)
 
     def add(self) -> rules.Rule | None:
@@ -102,7 +102,7 @@ class RuleForm:
         rule, _ = self.preview()
         self.is_refused = rule is None
         if rule is not None:
-            self._dq.accept(rule)
+            self.dq.accept(rule)
             self.added += 1
             self.texts, self.picked, self.several = dict(_AT_FIRST), {"column": self.picked.get("column")}, []
         return rule
@@ -115,7 +115,7 @@ class RuleForm:
             return None, str(error)
 
     def _rule(self) -> rules.Rule:
-        controls, options = self.controls, self._dq.options
+        controls, options = self.controls, self.dq.options
         given: dict[str, object] = {}
         for name, argument in (controls | {one.name: one for one in OPTIONS}).items():
             given |= self._given(name, argument)
@@ -128,7 +128,7 @@ class RuleForm:
         return FUNCTIONS[self.kind](*positional, **keywords)
 
     def _given(self, name: str, argument: Argument) -> dict[str, object]:
-        dq, text = self._dq, self.texts.get(name, "")
+        dq, text = self.dq, self.texts.get(name, "")
         of_table = {"time": dq.options.time, "schema": list(dq.columns), "data": dq}
         chosen = {"column": self.picked.get(name), "columns": self.several, "function": text}
         if argument.holds in of_table:
@@ -148,10 +148,10 @@ class RuleForm:
         """Whether 007 is a number or text depends on what the column holds."""
         if (column := self.picked.get("column")) is None:
             return []
-        if self._dq.metric("kind", column) == "text":
+        if self.dq.metric("kind", column) == "text":
             return [""]
         try:
-            mode = self._dq.metric("mode", column)
+            mode = self.dq.metric("mode", column)
         except errors.Error:
             return []
         return [mode] if pd.api.types.is_scalar(mode) and not pd.isna(mode) else []

@@ -86,6 +86,11 @@ class ConstraintsViewModel(ReviewList[Draft]):
         self.lists[REJECTED] = matched(self.lists[REJECTED], rejected)
         self._list_undecided()
 
+    def follow(self, dq: "DataQuality") -> None:
+        """Turns to the same table after other steps, and has it learned anew. Ticks and edits stay."""
+        self.dq = self.form.dq = dq
+        self.revision, self._shape, self.is_learned = None, (), False
+
     def learn(self) -> None:
         """If it fails, the earlier suggestions stay. During an earlier job, it `is_learning_behind`."""
         if self.target not in self.names:

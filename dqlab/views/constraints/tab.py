@@ -5,32 +5,32 @@ from collections.abc import Callable
 from functools import partial
 
 from dqlab.common import display, errors
-from dqlab.views import fields
+from dqlab.views import fields, gate
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.constraints import boxes, form, outcomes
 from dqlab.views.constraints.draft import Draft
 from dqlab.views.constraints.model import SUGGESTED, ConstraintsViewModel
 from dqlab.views.constraints.other_table import OtherTable
-from dqlab.views.gate import gate_of
 from dqlab.views.review import REVIEW
 from dqlab.views.rows.link import LINK, show_rows
-from dqlab.views.templates import failure
+from dqlab.views.templates import Macros, failure
 from dqlab.views.workspace import Tab, Workspace
 
 _TIME = re.compile(r"\d-\d\d|:| day")
 _SHARES = [
     (share, f"{display.percent(share)} of clean batches") for share in (0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 ]
-HTML = template(
-    "constraints",
-    review=REVIEW,
-    link=LINK,
-    reason_of=errors.reason,
+_FORM = Macros(
+    "constraints/form.html",
+    gate=gate,
+    fields=fields,
     forms=form,
     boxes=boxes,
-    outcomes=outcomes,
     is_time=_TIME.search,
-    FALSE_ALARMS=_SHARES,
+    reason=errors.reason,
+)
+HTML = template(
+    "constraints", review=REVIEW, link=LINK, form=_FORM, boxes=boxes, outcomes=outcomes, FALSE_ALARMS=_SHARES
 )
 
 
@@ -39,11 +39,14 @@ class ConstraintsTab(Tab):
     # `notice` tells what the toolbar or the form did. `result` tells what a rule's own button did: it is
     # below the list, which must not jump.
     PARTS = ("lead", "settings", "toolbar", "notice", "body", "result")
+    OUTLIVES_SWAP = True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._learner = self.worker(self._learned)
-        self._other = None if gate_of(workspace.original) else OtherTable(self.worker(self._forget_other_table))
+        self._other = (
+            None if gate.gate_of(workspace.original) else OtherTable(self.worker(self._forget_other_table))
+        )
         self._view = ConstraintsViewModel(self.dq, self._learner, self._other)
         self._notice = self._result = self._parcel = ""
         self._is_said_above = False
@@ -60,11 +63,13 @@ class ConstraintsTab(Tab):
             self._forget_other_table()
 
     def refresh(self) -> None:
+        if self._view.dq is not self.dq:
+            self._view.follow(self.dq)
         if self._view.revision != self.dq.revision:
             self._draw()
 
     def answer(self, action: Action) -> None:
-        self._result = self._parcel = ""
+        self._parcel = ""
         try:
             if self._view.revision != self.dq.revision:
                 self._view.read()
@@ -91,7 +96,7 @@ class ConstraintsTab(Tab):
                 view.open(value)
                 self._notice = ""
             case ["dismiss"]:
-                self._notice = ""
+                self._say("")
             case ["search"]:
                 view.look_for(value)
             case ["page"]:
@@ -183,7 +188,7 @@ class ConstraintsTab(Tab):
 
     def _forget_other_table(self) -> None:
         """A rule is the same whatever its other table holds, so its strip must be worked out anew."""
-        self._view.records = outcomes.Records(self.dq)
+        self._view.records = outcomes.Records(self._view.dq)
         self._draw()
 
     def _learned(self) -> None:
