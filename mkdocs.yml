@@ -112,6 +112,7 @@ nav:
       - Views:
           - reference/explorer.md
           - reference/explorer-overview.md
+          - reference/explorer-rows.md
           - reference/explorer-windows.md
           - reference/explorer-steps.md
           - reference/explorer-repair.md

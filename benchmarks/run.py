@@ -16,6 +16,7 @@ SCRIPTS = {
     "window_speed": [],
     "rule_speed": [],
     "many_columns": [],
+    "rows_speed": [],
     "pipeline_speed": [],
     "feed_speed": [],
     "harm": ["next"],

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from dqlab.anomalies.structure import Structure
     from dqlab.anomalies.timestamps import Timestamps
     from dqlab.anomalies.weights import Weights
+    from dqlab.browsing.rows import Rows
     from dqlab.detectors.finding import Finding, Findings
     from dqlab.detectors.score import Score
     from dqlab.feeds.monitoring.monitor import Monitor
@@ -80,6 +81,7 @@ __all__ = [
     "Recommendation",
     "Refresh",
     "Report",
+    "Rows",
     "RowsUnavailable",
     "Rule",
     "Score",
@@ -124,6 +126,7 @@ _HOMES = {
     "Explanation": "anomalies.explanation",
     "Finding": "detectors.finding",
     "Findings": "detectors.finding",
+    "Rows": "browsing.rows",
     "Fix": "repair.fix",
     "Imputation": "imputation.result",
     "Measurement": "metrics.measurement",

@@ -10,6 +10,7 @@ from dqlab.repair.cleaning import Cleaning
 from dqlab.views import applied, snapshot
 from dqlab.views.gate import Gate
 from dqlab.views.output import Output
+from dqlab.views.rows import kept
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -55,6 +56,19 @@ class Explorer(Output):
         [2, 4]
         """
         return applied.steps_of(self._subject).data
+
+    @property
+    def rows(self) -> TableLike:
+        """The rows that the Rows tab has filtered, in its order, as a new frame with their own index.
+
+        Every explorer of one DataQuality shares the filter.
+
+        Examples
+        --------
+        >>> pd.DataFrame({"price": [2, 4]}).dq.explore().rows["price"].tolist()
+        [2, 4]
+        """
+        return kept.rows_of(self._subject)
 
     @property
     def code(self) -> str:

@@ -1,8 +1,5 @@
 """The tab itself. The rows are drawn first; their distributions and the flags of their cells follow."""
 
-import copy
-from functools import partial
-
 from markupsafe import Markup
 
 from dqlab.browsing import rules
@@ -16,13 +13,16 @@ from dqlab.validation.rule import Rule
 from dqlab.views import fields, gate, wording
 from dqlab.views.component import Action, template
 from dqlab.views.rows import grid, words
-from dqlab.views.rows.background import Background
-from dqlab.views.rows.kept import QUERIES
+from dqlab.views.deferred import Deferred
+from dqlab.views.rows import kept
+from dqlab.views.rows.lookup import RowLookup
 from dqlab.views.rows.link import SeekRows
 from dqlab.views.rows.model import COLUMNS, ROWS, RowsViewModel
 from dqlab.views.templates import failure, ui
 from dqlab.views.workspace import Tab, Workspace
 
+# In seconds. The search of the cells would slow down the first page.
+REST_BEFORE_FLAGS = 0.1
 HTML = template("rows", words=words, key_of=grid.key_of, LONGEST=grid.LONGEST, ROWS=ROWS, COLUMNS=COLUMNS)
 
 
@@ -34,9 +34,15 @@ class RowsTab(Tab):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._view = RowsViewModel(QUERIES.get(workspace.original, Query()))
-        self._flags = Background[Flags](self.scheduler, self._draw_if_open)
-        self._verdicts = Background[int](self.scheduler, self._draw_if_open)
+        self._view = RowsViewModel(kept.query_of(workspace.original))
+        self._flags = Deferred(
+            self,
+            lambda: self.dq if self.is_open else None,
+            lambda dq: Flags(dq.findings(cells=True)),
+            self._draw_if_open,
+            REST_BEFORE_FLAGS,
+        )
+        self._lookup = RowLookup(self, self._draw_if_open)
         self._bars: dict[ColumnKey, list[Bar]] = {}
         self._bars_of: tuple[object, ...] = ()
         self._version: object = None
@@ -63,10 +69,6 @@ class RowsTab(Tab):
         except errors.Error as error:
             self._notice = ui.not_done(error)
         self._draw_if_open()
-
-    def close(self) -> None:
-        self._flags.close()
-        self._verdicts.close()
 
     def _act(self, action: Action) -> None:
         view, columns = self._view, self.dq.columns
@@ -95,7 +97,7 @@ class RowsTab(Tab):
                 view.remove(*(one for one in view.query.filters if grid.key_of(one) == action.key))
             case "flagged" if action.value:
                 view.add(Flagged())
-                view.lead_with(self._flags.result.columns if self._flags.result else [])
+                view.lead_with(self._flags.value.columns if self._flags.value else [])
             case "flagged":
                 view.remove(Flagged())
             case "clear":
@@ -135,28 +137,23 @@ class RowsTab(Tab):
         if not dq.has_rows or not dq.columns or not dq.metric("rows"):
             return self.show({"lead": HTML.nothing(dq)})
         source = dq.rows().source
+        is_checked = self._follow_flags(source)
         if source.version is not self._version:
             self._version, self._opened = source.version, ""
-            self._flags.forget()
-        view.query = QUERIES[self.workspace.original] = view.query.for_columns(source.columns)
+        view.query = view.query.for_columns(source.columns)
+        kept.keep(self.workspace, view.query)
         names = dict(zip(source.columns, wording.names(source.columns), strict=True))
-        is_waiting, count, error = self._is_waiting(source), None, self._verdicts.failure
-        if not is_waiting and error is None:
-            try:
-                count = source.count(view.query)
-            except errors.Error as refusal:  # The columns may have changed since she asked.
-                error = refusal
-        is_checked = self._want_flags(source, may_start=not is_waiting)
+        count = found if isinstance(found := self._count(source), int) else None
         can_be_rule = count is not None and rules.can_be_rule(view.query) and not gate.is_locked(dq)
         drawn: dict[str, str] = {
             "toolbar": HTML.toolbar(view, self._flags, is_checked),
             "lead": HTML.lead(view, names, count, source.count(Query()), can_be_rule and not view.problem),
             "notice": self._notice,
         }
-        if count is None:
-            self.show(drawn | {"table": HTML.unanswered(error and errors.reason(error))}, positions=names)
+        if isinstance(found, int):
+            self._draw_page(source, found, names, drawn)
         else:
-            self._draw_page(source, count, names, drawn)
+            self.show(drawn | {"table": found}, positions=names)
 
     def _draw_page(
         self, source: RowSource, count: int, names: dict[ColumnKey, str], drawn: dict[str, str]
@@ -164,7 +161,7 @@ class RowsTab(Tab):
         view, query = self._view, self._view.query
         columns = view.shown(source.columns)
         page = source.page(query, *view.span(count), columns)
-        lines = grid.lines(page, self._flags.result)
+        lines = grid.lines(page, self._flags.value)
         headings = grid.headings(page, names, query, self._bars)
         body = HTML.body(headings, lines, self._opened)
         drawn |= {
@@ -181,24 +178,21 @@ class RowsTab(Tab):
             self._bars, self._bars_of = {key: source.distribution(query, key) for key in columns}, wanted
             self.update({"table": HTML.table(grid.headings(page, names, query, self._bars), body, count)})
 
-    def _is_waiting(self, source: RowSource) -> bool:
-        """Starts the search for the rows of a finding, a rule or a fix. The source keeps what it finds."""
-        if not (slow := self._view.slow_filters):
-            self._verdicts.forget()
-            return False
-        self._verdicts.want((source.version, slow), partial(source.count, Query(filters=slow)))
-        return self._verdicts.result is None and self._verdicts.failure is None
+    def _count(self, source: RowSource) -> int | Markup:
+        """Or what stands in for the table."""
+        try:
+            if self._lookup.is_pending(source, self._view.slow_filters):
+                return HTML.searching()
+            return source.count(self._view.query)
+        except Exception as error:  # The columns may have changed since she asked.
+            return HTML.refused(errors.reason(error))
 
-    def _want_flags(self, source: RowSource, *, may_start: bool) -> bool:
-        """Whether the cells are searched. That waits for the rows of a finding, which may need the same."""
+    def _follow_flags(self, source: RowSource) -> bool:
+        """Whether the cells are searched. The flags outlast a change that leaves the rows, as a new rule does."""
+        if source.version is not self._version or self._flags.value is None:
+            self._flags.follow(self.dq)
         is_small = source.count(Query()) * len(source.columns) <= MOST_CELLS
-        is_wanted = self._view.is_flagged_only or (
-            is_small if self._checks_cells is None else self._checks_cells
-        )
-        if not is_wanted:
-            self._flags.forget()
-        elif may_start:
-            # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
-            snapshot = copy.copy(self.dq)
-            self._flags.want(source.version, lambda: Flags(snapshot.findings(cells=True)))
+        is_chosen = is_small if self._checks_cells is None else self._checks_cells
+        if is_wanted := is_chosen or self._view.is_flagged_only:
+            self._flags.ask()
         return is_wanted

@@ -1,0 +1,25 @@
+"""The search for the rows of a finding, a rule or a fix, which may take long and so has a thread."""
+
+from dqlab.browsing.filters import Filter
+from dqlab.browsing.source import Query, RowSource
+from dqlab.views.component import Component
+from dqlab.views.scheduler import Task
+
+
+class RowLookup:
+    """The source keeps what is found, so that a query with these filters is quick afterwards."""
+
+    def __init__(self, owner: Component, on_end: Task) -> None:
+        self._worker = owner.worker(on_end)
+        self._started: tuple[object, ...] = ()
+
+    def is_pending(self, source: RowSource, filters: tuple[Filter, ...]) -> bool:
+        """Starts it if need be, or raises its error. After a search for other rows, `on_end` must ask again."""
+        if not filters:
+            return False
+        if self._worker.job is None and (wanted := (source.version, filters)) != self._started:
+            self._started, query = wanted, Query(filters=filters)
+            self._worker.start("Finding the rows…", lambda **_pace: source.count(query), lambda _count: None)
+        if self._worker.failure is not None:
+            raise self._worker.failure
+        return self._worker.job is not None
