@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.browsing.encoding import Encoding
-from dqlab.browsing.filters import Between, OneOf, ValueFilter
+from dqlab.browsing.filters import AmongValues, InRange, ValueFilter
 from dqlab.summaries.windows import Width
 from dqlab.table import kinds, times
 from dqlab.table.labels import ColumnKey
@@ -46,9 +46,9 @@ class Bins:
     def of(cls, key: ColumnKey, encoding: Encoding) -> "Bins":
         filters: list[ValueFilter] = []
         of_code = np.full(len(encoding.examples), -1, dtype=np.int8)
-        for one in [*(_ranges(key, encoding) or _labels(key, encoding)), OneOf(key, (None,))]:
+        for one in [*(_ranges(key, encoding) or _labels(key, encoding)), AmongValues(key, (None,))]:
             picked = picked_by(one, encoding)
-            is_inner = isinstance(one, Between) and one.low is not None and one.high is not None
+            is_inner = isinstance(one, InRange) and one.low is not None and one.high is not None
             # To a condition, 7 and "7" are one value.
             if (is_inner or picked.any()) and (of_code[picked] < 0).all():
                 of_code[picked] = len(filters)
@@ -70,7 +70,7 @@ def _labels(key: ColumnKey, encoding: Encoding) -> list[ValueFilter]:
     else:
         chosen = codes[np.argsort(-encoding.counts[codes], kind="stable")[: None if is_few else _MOST_LABELS]]
     values = [one for one in _values(encoding, chosen) if len(str(one)) <= _LONGEST_VALUE]
-    return [*(OneOf(key, (one,)) for one in values), OneOf(key, tuple(values), is_negated=True)]
+    return [*(AmongValues(key, (one,)) for one in values), AmongValues(key, tuple(values), is_negated=True)]
 
 
 def _values(encoding: Encoding, codes: np.ndarray) -> list[Hashable]:
@@ -93,10 +93,10 @@ def _ranges(key: ColumnKey, encoding: Encoding) -> list[ValueFilter]:
     edges = _EDGES[family](low, high, parsed.type.zone if family == kinds.INSTANT else None)
     if len(edges) < 2:
         return []
-    ranges: list[ValueFilter] = [Between(key, *ends) for ends in pairwise([None, *edges, None])]
+    ranges: list[ValueFilter] = [InRange(key, *ends) for ends in pairwise([None, *edges, None])]
     commonest = strays[np.argsort(-encoding.counts[strays], kind="stable")[:_MOST_STRAYS]]
     words = tuple(one for one in _values(encoding, commonest) if len(str(one)) <= _LONGEST_VALUE)
-    return [*ranges, OneOf(key, words)] if words else ranges
+    return [*ranges, AmongValues(key, words)] if words else ranges
 
 
 def _bulk(numbers: np.ndarray, counts: np.ndarray) -> tuple[float, float]:

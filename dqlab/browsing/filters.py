@@ -33,7 +33,7 @@ def literal(value: object) -> str:
 
 
 @dataclass(frozen=True)
-class Between:
+class InRange:
     """From `low` up to `high`, which is left out unless it `includes_high`. One of them may be None."""
 
     column: ColumnKey
@@ -57,7 +57,7 @@ class Between:
 
 
 @dataclass(frozen=True)
-class OneOf:
+class AmongValues:
     """None among the `values` is a missing one. If it `is_negated`, any other value that is present."""
 
     column: ColumnKey
@@ -89,7 +89,7 @@ class Period:
 
 
 @dataclass(frozen=True)
-class Found:
+class OfFinding:
     """The rows of the findings of this kind on these columns, for as long as there are any."""
 
     kind: str
@@ -97,7 +97,7 @@ class Found:
     side: str = ""
 
     @classmethod
-    def of(cls, finding: "Finding") -> "Found":
+    def of(cls, finding: "Finding") -> "OfFinding":
         parts = [part for part in finding.parts if part.kind == finding.kind] or [finding]
         side = finding.side if len(parts) == 1 else ""
         return cls(finding.kind, tuple(dict.fromkeys(part.column for part in parts)), side)
@@ -122,7 +122,7 @@ class Changed:
     fix: "Fix"
 
 
-ValueFilter: TypeAlias = Between | OneOf
+ValueFilter: TypeAlias = InRange | AmongValues
 # Their rows come from detectors, rules and fixes, which may take long.
-VerdictFilter: TypeAlias = Found | Flagged | Failing | Changed
+VerdictFilter: TypeAlias = OfFinding | Flagged | Failing | Changed
 Filter: TypeAlias = ValueFilter | Period | VerdictFilter

@@ -52,7 +52,7 @@ class Page(NamedTuple):
     values: dict[ColumnKey, list[object]]
 
 
-class Bar(NamedTuple):
+class FilterBar(NamedTuple):
     """Of the `total` rows that its `filter` picks, so many `rows` meet the query."""
 
     filter: ValueFilter
@@ -74,7 +74,7 @@ class RowSource(Protocol):
 
     def page(self, query: Query, start: int, stop: int, columns: Sequence[ColumnKey], /) -> Page: ...
 
-    def distribution(self, query: Query, column: ColumnKey, /) -> list[Bar]:
+    def distribution(self, query: Query, column: ColumnKey, /) -> list[FilterBar]:
         """The bars are the same for every query. Filters on the column's own values are left out."""
 
     def to_frame(self, query: Query, stop: int | None = None, /) -> pd.DataFrame: ...

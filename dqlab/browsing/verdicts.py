@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies.timestamps import lines_of
-from dqlab.browsing.filters import Changed, Failing, Flagged, Found, VerdictFilter
+from dqlab.browsing.filters import Changed, Failing, Flagged, OfFinding, VerdictFilter
 from dqlab.detectors.cell_findings import findings
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.repair.cleaning import Cleaning, original_of
@@ -24,7 +24,7 @@ def rows_of(one: VerdictFilter, state: State) -> np.ndarray:
     """A mask of them."""
     mask = np.zeros(state.schema.rows, dtype=bool)
     match one:
-        case Found():
+        case OfFinding():
             for rows in _found(one, state):
                 mask[rows] = True
         case Flagged():
@@ -37,7 +37,7 @@ def rows_of(one: VerdictFilter, state: State) -> np.ndarray:
     return mask
 
 
-def _found(wanted: Found, state: State) -> Iterator[np.ndarray]:
+def _found(wanted: OfFinding, state: State) -> Iterator[np.ndarray]:
     """The search of all cells is only made for a finding that cannot tell its rows without it."""
     quick = _matching(wanted, findings(state, False))
     if quick and wanted.kind in _BY_KIND:
@@ -49,7 +49,7 @@ def _found(wanted: Found, state: State) -> Iterator[np.ndarray]:
     yield from (_rows(one, state) for one in [*searched, *covered])
 
 
-def _matching(wanted: Found, found: Findings) -> list[Finding]:
+def _matching(wanted: OfFinding, found: Findings) -> list[Finding]:
     wholes = (one for one in found if all(part.kind != one.kind for part in one.parts))
     every = [*wholes, *(part for one in found for part in one.parts)]
     alike = (one for one in every if one.kind == wanted.kind and one.column in wanted.columns)

@@ -55,3 +55,47 @@ def test_from_a_filter_to_the_frame_and_a_rule(notebook):
     expect(tab.locator(".dq-notice-part")).to_contain_text("Took back")
     notebook.run(2, "assert not frame.dq.constraints")
     assert page.evaluate("window.hit") is None
+
+
+READINGS = """
+rng = np.random.default_rng(0)
+frame = pd.DataFrame(
+    {
+        "at": pd.date_range("2024-01-01", periods=2400, freq="1h"),
+        "level": rng.normal(50, 2, 2400),
+        "city": rng.choice(["Oslo", "Rome"], 2400),
+    }
+)
+frame.loc[1200:1223, "level"] += 6
+frame.loc[7, "city"], frame.loc[[3, 9], "level"] = "Oslo ", None
+frame.dq.configure(window="1D").accept(dqlab.rules.not_null("level"))
+frame.dq.validate()
+view = frame.dq.explore()
+view
+"""
+
+
+def test_a_finding_a_bar_a_region_a_rule_and_a_fix_lead_to_their_rows(notebook):
+    explorer = notebook.explore(1, READINGS)
+
+    def turn_to(title):
+        explorer.get_by_role("tab", name=title).click()
+        return explorer.locator(f".dq-{title.lower()}")
+
+    def check(chip, count, rows):
+        expect(explorer.locator(".dq-chip")).to_contain_text(chip)
+        expect(explorer.locator(".dq-rows .dq-lead")).to_contain_text(f"{count} of 2,400 rows")
+        notebook.run(2, f"assert list(view.rows.index) == list({rows})")
+
+    press(explorer.locator(".dq-findings tr", has_text="level is missing"), "See the rows")
+    check("Finding: missing values in level", 2, "[3, 9]")
+    turn_to("Overview").locator(".dq-columns tr", has_text="city").click()
+    explorer.locator('.dq-column-charts .mark-rect path[aria-label*="Oslo "]').first.click()
+    check('city: "Oslo "', 1, "[7]")
+    press(turn_to("Windows").locator("tr", has_text="level").first, "See the rows")
+    check("From 2024-02-20", 24, "range(1200, 1224)")
+    press(turn_to("Repair").locator(".dq-fix", has_text="city").first, "See the rows")
+    check("Changed by the fix", 1, "[7]")
+    turn_to("Constraints").get_by_role("button", name="Accepted").click()
+    explorer.locator(".dq-constraints").get_by_role("button", name="See the rows").first.click()
+    check("Breaking the rule", 2, "[3, 9]")

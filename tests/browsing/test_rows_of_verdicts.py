@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import dqlab
-from dqlab.browsing.filters import Changed, Failing, Found
+from dqlab.browsing.filters import Changed, Failing, OfFinding
 from dqlab.browsing.source import Query
 
 
@@ -53,19 +53,19 @@ FINDINGS = {
 def test_a_finding_leads_to_its_rows(kind, cells):
     frame, expected = FINDINGS[kind]
     [finding] = (one for one in frame.dq.findings(cells=cells) if one.kind == kind)
-    assert rows_of(frame.dq, Found.of(finding)) == expected
+    assert rows_of(frame.dq, OfFinding.of(finding)) == expected
 
 
 def test_extremes_of_a_table_too_large_to_search_have_their_rows(monkeypatch):
     monkeypatch.setattr("dqlab.detectors.cell_findings.MOST_CELLS", 10)
     dq = dqlab.DataQuality(readings(x={5: 1e6}))
     [finding] = dq.findings()
-    assert (finding.cells, rows_of(dq, Found.of(finding))) == ((), [5])
+    assert (finding.cells, rows_of(dq, OfFinding.of(finding))) == ((), [5])
 
 
 def test_a_finding_that_was_mended_has_no_rows():
     [finding] = dqlab.DataQuality(readings(x={5: 1e6})).findings()
-    assert rows_of(dqlab.DataQuality(readings()), Found.of(finding)) == []
+    assert rows_of(dqlab.DataQuality(readings()), OfFinding.of(finding)) == []
 
 
 def test_a_rule_of_windows_leads_to_the_rows_of_those_that_broke_it():

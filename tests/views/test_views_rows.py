@@ -11,7 +11,7 @@ from helpers import until
 from view_helpers import drawn, mounted, open_tab, refresh, send, settle
 
 import dqlab
-from dqlab.browsing.filters import Between, OneOf, Period
+from dqlab.browsing.filters import AmongValues, InRange, Period
 from dqlab.table.labels import ColumnKey
 from dqlab.views.gate import Gate
 from dqlab.views.rows.link import show_rows
@@ -184,8 +184,8 @@ SUBJECTS = {
     "finding": (lambda dq: next(one for one in dq.findings(cells=False) if one.kind == "spellings"), ["o7"]),
     "rule": (lambda dq: dqlab.rules.not_null("price"), ["o9"]),
     "fix": (lambda dq: next(fix for fix in dq.suggest_fixes() if fix.column == "city"), ["o7"]),
-    "range": (lambda dq: Between(ColumnKey("price"), 58, 59, True), ["o58", "o59", "o118", "o119"]),
-    "value": (lambda dq: OneOf(ColumnKey("city"), ("ROME",)), ["o7"]),
+    "range": (lambda dq: InRange(ColumnKey("price"), 58, 59, True), ["o58", "o59", "o118", "o119"]),
+    "value": (lambda dq: AmongValues(ColumnKey("city"), ("ROME",)), ["o7"]),
     "period": (lambda dq: Period(pd.Timestamp("2024-01-02"), pd.Timestamp("2024-01-04")), ["o1", "o2"]),
     "condition": (lambda dq: "price == 0.5", ["o0", "o60"]),
 }
@@ -213,6 +213,19 @@ def test_the_filter_outlasts_a_swap_and_a_finding_is_looked_for_anew(orders):
     assert "cannot be applied" in text(settled(tab), "table")
     send(tab, "clear")
     assert len(labels(tab)) == 50
+
+
+def test_the_rows_in_python_are_those_of_the_steps_that_are_shown(orders):
+    page = drawn(orders.dq)
+    send(tab := open_tab(page, "Rows"), "where", "city == 'ROME'")
+    repair = settle(open_tab(page, "Repair"))
+    send(repair, "apply")
+    until(lambda: page.workspace.dq is not orders.dq)
+    assert labels(settled(open_tab(page, "Rows"))) == []
+    assert orders.dq.explore().rows.empty
+    page.workspace.shows_before = True
+    page.scheduler.run(page.workspace.follow_steps)
+    assert labels(settled(tab)) == list(orders.dq.explore().rows.index) == ["o7"]
 
 
 def test_a_wide_table_shows_its_columns_a_page_at_a_time():

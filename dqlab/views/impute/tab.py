@@ -2,7 +2,7 @@
 
 import json
 
-from dqlab.browsing.filters import OneOf
+from dqlab.browsing.filters import AmongValues
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import lacks_rows, none_yet
 from dqlab.views.impute import charts, leaderboard
@@ -54,7 +54,7 @@ class ImputeTab(Tab):
             case "pick" if ranking and value in ranking.ranked.index:
                 ranking.picked = value
             case "show_rows" if view.column is not None:
-                show_rows(self.workspace, OneOf(view.column, (None,)))
+                show_rows(self.workspace, AmongValues(view.column, (None,)))
             case "gap" if board and int(value) in board.gaps.index:
                 board.gap = int(value)
             case _ if self._worker.job is not None:

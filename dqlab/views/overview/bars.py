@@ -38,7 +38,7 @@ def measured(dq: "DataQuality", metric: str, column: ColumnKey) -> Measurement:
 
 def rows_behind(dq: "DataQuality", link: str) -> tuple["Subject", ColumnKey]:
     """`link` is a bar's: its column's position, its metric, and its place in that metric's table."""
-    from dqlab.browsing.filters import Between, OneOf
+    from dqlab.browsing.filters import AmongValues, InRange
     from dqlab.table.expressions.tree import as_name
 
     position, metric, place = link.split()
@@ -47,10 +47,10 @@ def rows_behind(dq: "DataQuality", link: str) -> tuple["Subject", ColumnKey]:
     values = table.iloc[:, 0].tolist()
     if metric == "histogram":
         right = table["right"].tolist()[at]
-        return Between(column, values[at], right, includes_high=values[at + 1 : at + 2] != [right]), column
+        return InRange(column, values[at], right, includes_high=values[at + 1 : at + 2] != [right]), column
     if metric == "lengths":
         return f"len({as_name(str(column))}) == {values[at]}", column
-    return OneOf(column, (values[at],)), column
+    return AmongValues(column, (values[at],)), column
 
 
 def chart(metric: str, measurement: Measurement, position: int, neighbours: int) -> "Spec":

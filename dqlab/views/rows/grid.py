@@ -4,9 +4,9 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from dqlab.browsing.filters import Between, Filter, OneOf
+from dqlab.browsing.filters import AmongValues, Filter, InRange
 from dqlab.browsing.flags import Flag, Flags
-from dqlab.browsing.source import Bar, Page, Query
+from dqlab.browsing.source import FilterBar, Page, Query
 from dqlab.common import display
 from dqlab.table.labels import ColumnKey
 from dqlab.views.rows import words
@@ -17,7 +17,7 @@ LONGEST = 400
 _LOWEST_BAR = 6
 
 
-class Cell(NamedTuple):
+class GridCell(NamedTuple):
     """`text` is None for a missing value."""
 
     text: str | None
@@ -46,29 +46,29 @@ class Heading(NamedTuple):
     ends: list[str]
 
 
-class Line(NamedTuple):
+class GridRow(NamedTuple):
     position: int
     label: str
-    cells: list[Cell]
+    cells: list[GridCell]
 
 
 def key_of(one: Filter) -> str:
     return f"filter-{hash(one)}-{hash(repr(one))}"
 
 
-def lines(page: Page, flags: Flags | None) -> list[Line]:
+def lines(page: Page, flags: Flags | None) -> list[GridRow]:
     rows = page.positions.tolist()
     columns = []
     for key, values in page.values.items():
         flagged = flags.of(key, rows) if flags else {}
         texts = (None if words.is_missing(value) else words.whole(value) for value in values)
-        columns.append([Cell(text, flagged.get(row, ())) for row, text in zip(rows, texts, strict=True)])
+        columns.append([GridCell(text, flagged.get(row, ())) for row, text in zip(rows, texts, strict=True)])
     labels = (", ".join(map(words.whole, one if isinstance(one, tuple) else [one])) for one in page.labels)
-    return [Line(row, label, cells) for row, label, *cells in zip(rows, labels, *columns, strict=True)]
+    return [GridRow(row, label, cells) for row, label, *cells in zip(rows, labels, *columns, strict=True)]
 
 
 def headings(
-    page: Page, names: Mapping[ColumnKey, str], query: Query, bars: Mapping[ColumnKey, Sequence[Bar]]
+    page: Page, names: Mapping[ColumnKey, str], query: Query, bars: Mapping[ColumnKey, Sequence[FilterBar]]
 ) -> list[Heading]:
     places, order = (
         {key: at for at, key in enumerate(names)},
@@ -92,9 +92,9 @@ def _are_figures(values: Sequence[object]) -> bool:
     return bool(present) and all(isinstance(value, numbers.Number) for value in present)
 
 
-def _drawn(bars: Sequence[Bar], query: Query) -> list[DrawnBar]:
+def _drawn(bars: Sequence[FilterBar], query: Query) -> list[DrawnBar]:
     # The other values of a column of names would flatten all its bars, so theirs is cut off at the top.
-    named = [bar for bar in bars if not (isinstance(bar.filter, OneOf) and bar.filter.is_negated)]
+    named = [bar for bar in bars if not (isinstance(bar.filter, AmongValues) and bar.filter.is_negated)]
     most_rows, most = (
         max((bar.rows for bar in named), default=0),
         max((bar.total for bar in named), default=0),
@@ -117,13 +117,15 @@ def _height(rows: int, most: int) -> int:
     return max(round(100 * rows / max(most, rows)), _LOWEST_BAR) if rows else 0
 
 
-def _is_rest(bar: Bar) -> bool:
-    return isinstance(bar.filter, OneOf) and (bar.filter.is_negated or bar.filter.values == (None,))
+def _is_rest(bar: FilterBar) -> bool:
+    return isinstance(bar.filter, AmongValues) and (bar.filter.is_negated or bar.filter.values == (None,))
 
 
-def _ends(bars: Sequence[Bar]) -> list[str]:
+def _ends(bars: Sequence[FilterBar]) -> list[str]:
     """The first and the last edge or number, or else the first label."""
-    edges = [bar.filter.low for bar in bars if isinstance(bar.filter, Between) and bar.filter.low is not None]
-    values = [bar.filter.values[0] for bar in bars if isinstance(bar.filter, OneOf) and not _is_rest(bar)]
+    edges = [bar.filter.low for bar in bars if isinstance(bar.filter, InRange) and bar.filter.low is not None]
+    values = [
+        bar.filter.values[0] for bar in bars if isinstance(bar.filter, AmongValues) and not _is_rest(bar)
+    ]
     ends = edges or (values[:1] if any(isinstance(value, str) for value in values) else values)
     return list(map(display.cell, ends[:1] + ends[1:][-1:]))

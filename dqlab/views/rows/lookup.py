@@ -14,7 +14,7 @@ class RowLookup:
         self._started: tuple[object, ...] = ()
 
     def is_pending(self, source: RowSource, filters: tuple[Filter, ...]) -> bool:
-        """Starts it if need be, or raises its error. After a search for other rows, `on_end` must ask again."""
+        """Starts it if need be, or raises its error. As it waits for an earlier one, `on_end` asks again."""
         if not filters:
             return False
         if self._worker.job is None and (wanted := (source.version, filters)) != self._started:

@@ -8,7 +8,7 @@ from dqlab.browsing.filters import (
     Failing,
     Filter,
     Flagged,
-    Found,
+    OfFinding,
     ValueFilter,
     VerdictFilter,
 )
@@ -118,7 +118,7 @@ def _within(page: int, total: int, size: int) -> int:
 def _filter_for(subject: Finding | Rule | Fix | Filter) -> tuple[Filter, list[ColumnKey]]:
     """With the columns that it is about."""
     if isinstance(subject, Finding):
-        found = Found.of(subject)
+        found = OfFinding.of(subject)
         return found, [*filter(None, found.columns), *(cells.column for cells in subject.cells)]
     if isinstance(subject, Rule):
         return Failing(subject), list(map(as_key, subject.columns))

@@ -5,18 +5,17 @@ from markupsafe import Markup
 from dqlab.browsing import rules
 from dqlab.browsing.filters import Flagged
 from dqlab.browsing.flags import Flags
-from dqlab.browsing.source import Bar, Query, RowSource
+from dqlab.browsing.source import FilterBar, Query, RowSource
 from dqlab.common import errors
 from dqlab.detectors.cell_findings import MOST_CELLS
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import Rule
 from dqlab.views import fields, gate, wording
 from dqlab.views.component import Action, template
-from dqlab.views.rows import grid, words
 from dqlab.views.deferred import Deferred
-from dqlab.views.rows import kept
-from dqlab.views.rows.lookup import RowLookup
+from dqlab.views.rows import grid, kept, words
 from dqlab.views.rows.link import SeekRows
+from dqlab.views.rows.lookup import RowLookup
 from dqlab.views.rows.model import COLUMNS, ROWS, RowsViewModel
 from dqlab.views.templates import failure, ui
 from dqlab.views.workspace import Tab, Workspace
@@ -43,7 +42,7 @@ class RowsTab(Tab):
             REST_BEFORE_FLAGS,
         )
         self._lookup = RowLookup(self, self._draw_if_open)
-        self._bars: dict[ColumnKey, list[Bar]] = {}
+        self._bars: dict[ColumnKey, list[FilterBar]] = {}
         self._bars_of: tuple[object, ...] = ()
         self._version: object = None
         # Whether to search the cells. None leaves it to the table's size, as `findings` does.
@@ -188,7 +187,7 @@ class RowsTab(Tab):
             return HTML.refused(errors.reason(error))
 
     def _follow_flags(self, source: RowSource) -> bool:
-        """Whether the cells are searched. The flags outlast a change that leaves the rows, as a new rule does."""
+        """Whether the cells are searched. The flags outlast a change that leaves the rows, such as a rule."""
         if source.version is not self._version or self._flags.value is None:
             self._flags.follow(self.dq)
         is_small = source.count(Query()) * len(source.columns) <= MOST_CELLS

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from dqlab.browsing.filters import Between, Changed, Failing, Filter, Flagged, Found, OneOf, Period
+from dqlab.browsing.filters import AmongValues, Changed, Failing, Filter, Flagged, InRange, OfFinding, Period
 from dqlab.browsing.flags import Flag
 from dqlab.common import display
 from dqlab.metrics.scope import ALL
@@ -44,11 +44,11 @@ def expected(flag: Flag) -> str:
 
 def title(one: Filter, names: Mapping[ColumnKey, str]) -> str:
     match one:
-        case Between() | OneOf():
+        case InRange() | AmongValues():
             return f"{names.get(one.column, one.column)}: {one}"
         case Period():
             return _period(one)
-        case Found(kind, columns):
+        case OfFinding(kind, columns):
             named = display.listing([names.get(key, str(key)) for key in columns if key])
             return f"Finding: {kind.replace('_', ' ')}" + (f" in {named}" if named else "")
         case Flagged():
