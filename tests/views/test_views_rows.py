@@ -219,6 +219,8 @@ def test_the_rows_in_python_are_those_of_the_steps_that_are_shown(orders):
     page = drawn(orders.dq)
     send(tab := open_tab(page, "Rows"), "where", "city == 'ROME'")
     repair = settle(open_tab(page, "Repair"))
+    send(repair, "confidence", 0.5)
+    send(repair, "accept")
     send(repair, "apply")
     until(lambda: page.workspace.dq is not orders.dq)
     assert labels(settled(open_tab(page, "Rows"))) == []
