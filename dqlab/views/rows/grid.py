@@ -15,6 +15,8 @@ from dqlab.views.rows import words
 LONGEST = 400
 # In percent of a distribution's height, so that a single row still shows.
 _LOWEST_BAR = 6
+# The bar of the other values would flatten all the rest, so it is cut off, by up to this factor.
+_OTHERS_CUT = 20
 
 
 class GridCell(NamedTuple):
@@ -93,12 +95,8 @@ def _are_figures(values: Sequence[object]) -> bool:
 
 
 def _drawn(bars: Sequence[FilterBar], query: Query) -> list[DrawnBar]:
-    # The other values of a column of names would flatten all its bars, so theirs is cut off at the top.
-    named = [bar for bar in bars if not (isinstance(bar.filter, AmongValues) and bar.filter.is_negated)]
-    most_rows, most = (
-        max((bar.rows for bar in named), default=0),
-        max((bar.total for bar in named), default=0),
-    )
+    most_rows = _full_height(bars, [bar.rows for bar in bars])
+    most = _full_height(bars, [bar.total for bar in bars])
     return [
         DrawnBar(
             key_of(bar.filter),
@@ -113,7 +111,13 @@ def _drawn(bars: Sequence[FilterBar], query: Query) -> list[DrawnBar]:
     ]
 
 
-def _height(rows: int, most: int) -> int:
+def _full_height(bars: Sequence[FilterBar], counts: Sequence[int]) -> float:
+    are_others = (isinstance(bar.filter, AmongValues) and bar.filter.is_negated for bar in bars)
+    heights = (n / _OTHERS_CUT if is_others else n for n, is_others in zip(counts, are_others, strict=True))
+    return max(heights, default=0)
+
+
+def _height(rows: int, most: float) -> int:
     return max(round(100 * rows / max(most, rows)), _LOWEST_BAR) if rows else 0
 
 
