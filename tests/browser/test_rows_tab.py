@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 from test_constraints_tab import HOSTILE, press
+from test_served import open_tab, server, visit
 
 ORDERS = f"""
 frame = pd.DataFrame(
@@ -99,3 +100,15 @@ def test_a_finding_a_bar_a_region_a_rule_and_a_fix_lead_to_their_rows(notebook):
     turn_to("Constraints").get_by_role("button", name="Accepted").click()
     explorer.locator(".dq-constraints").get_by_role("button", name="See the rows").first.click()
     check("Breaking the rule", 2, "[3, 9]")
+
+
+def test_each_visitor_of_a_dashboard_has_their_own_filter(browser, tmp_path):
+    (tmp_path / "orders.csv").write_text("price,city\n" + "".join(f"{n},Oslo\n" for n in range(1, 61)))
+    command = ("-c", "from dqlab.cli import main; main()", "serve", "orders.csv", "--port", "0")
+    with server(*command, cwd=tmp_path) as url, visit(browser, url) as first, visit(browser, url) as second:
+        open_tab(first, "Rows")
+        first.get_by_role("textbox", name="Filter").fill("price > 58")
+        expect(first.locator(".dq-rows tbody th")).to_have_text(["58", "59"])
+        expect(first.get_by_role("button", name="Forbid such rows")).to_have_count(0)
+        open_tab(second, "Rows")
+        expect(second.locator(".dq-rows tbody th")).to_have_count(50)

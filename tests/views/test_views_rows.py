@@ -36,7 +36,7 @@ def orders():
 
 
 def rows_tab(dq):
-    return settled(open_tab(drawn(dq), "Rows"))
+    return settled(mounted(RowsTab, dq))
 
 
 def settled(tab):
@@ -245,6 +245,8 @@ def test_a_wide_table_shows_its_columns_a_page_at_a_time():
     assert labels(tab) == ["2"]
     send(tab, "forbid")
     assert "cannot name the column 33" in text(tab, "notice")
+    send(tab, "clear")
+    assert not tab.parts["notice"]
 
 
 def test_cells_are_whole_and_stay_text():
@@ -259,6 +261,15 @@ def test_cells_are_whole_and_stay_text():
     send(tab, "clear")
     send(tab, "open", key="1:0")
     assert essay in tab.parts["detail"]
+
+
+def test_a_value_that_cannot_be_written_hides_no_other():
+    class Mute:
+        def __str__(self):
+            raise RuntimeError
+
+    tab = rows_tab(dqlab.DataQuality(pd.DataFrame({"odd": [Mute()], "city": ["Oslo"]})))
+    assert text(tab, "table").endswith("<unreadable Mute>Oslo")
 
 
 def test_empty_states(orders):

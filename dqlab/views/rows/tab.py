@@ -49,7 +49,7 @@ class RowsTab(Tab):
         self._checks_cells: bool | None = None
         self._opened = ""
         self._made: Rule | None = None
-        self._notice = Markup()
+        self._notice = self._refusal = Markup()
 
     def take(self, request: object) -> None:
         if isinstance(request, SeekRows):
@@ -62,11 +62,11 @@ class RowsTab(Tab):
             self.show({"lead": failure(error)})
 
     def answer(self, action: Action) -> None:
-        self._opened, self._view.typed_page = "", None
+        self._opened, self._refusal, self._view.typed_page = "", Markup(), None
         try:
             self._act(action)
         except errors.Error as error:
-            self._notice = ui.not_done(error)
+            self._refusal = ui.not_done(error)
         self._draw_if_open()
 
     def _act(self, action: Action) -> None:
@@ -147,7 +147,7 @@ class RowsTab(Tab):
         drawn: dict[str, str] = {
             "toolbar": HTML.toolbar(view, self._flags, is_checked),
             "lead": HTML.lead(view, names, count, source.count(Query()), can_be_rule and not view.problem),
-            "notice": self._notice,
+            "notice": self._refusal + self._notice,
         }
         if isinstance(found, int):
             self._draw_page(source, found, names, drawn)

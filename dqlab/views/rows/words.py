@@ -24,7 +24,10 @@ def whole(value: object) -> str:
         return str(value).removesuffix(".0")
     if isinstance(value, np.ndarray):  # Its own text leaves out the middle.
         value = value.tolist()
-    return display.printable(str(value).removesuffix(" 00:00:00"))
+    try:
+        return display.printable(str(value).removesuffix(" 00:00:00"))
+    except Exception:  # Users' objects can raise anything, and must not hide the other cells.
+        return f"<unreadable {type(value).__name__}>"
 
 
 def is_missing(value: object) -> bool:
