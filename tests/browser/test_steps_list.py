@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 from test_constraints_tab import press
+from test_served import server, visit
 
 WINDS = """
 winds = pd.DataFrame({"time": pd.date_range("2024-03-01", periods=200, freq="h"), "site": "Oslo"})
@@ -47,3 +48,18 @@ def test_a_repair_and_a_fill_are_undone_redone_and_survive_their_cell(notebook):
     press(steps, "Copy the code")
     expect(explorer.get_by_text("Copied the code.")).to_be_visible()
     notebook.run(2, page.evaluate("navigator.clipboard.readText()") + CHECK)
+
+
+def test_each_visitor_of_a_dashboard_has_their_own_steps(browser, tmp_path):
+    (tmp_path / "sites.csv").write_text(
+        "site,n\n" + "".join(f'"Oslo{" " * (n == 3)}",{n}\n' for n in range(40))
+    )
+    serve = ("-c", "from dqlab.cli import main; main()", "serve", "sites.csv", "--port", "0")
+    with server(*serve, cwd=tmp_path) as url, visit(browser, url) as one, visit(browser, url) as other:
+        one.get_by_role("tab", name="Repair").click()
+        press(one, "Apply 1 fix")
+        expect(one.get_by_role("region", name="Steps")).to_contain_text("for this visit only")
+        expect(one.get_by_text("nothing more to repair")).to_be_visible()
+        other.get_by_role("tab", name="Repair").click()
+        expect(other.get_by_text("1 fix is proposed")).to_be_visible()
+        expect(other.get_by_role("region", name="Steps")).to_have_count(0)
