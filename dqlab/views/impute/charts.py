@@ -31,7 +31,7 @@ def pattern(gaps: Gaps) -> Spec | None:
     if gaps.is_of_things:
         return charts.side_by_side([_together(gaps.together, 2)]) if len(gaps.together) else None
     others = [_lengths(gaps.table), *([_together(gaps.together, 4)] if len(gaps.together) else [])]
-    size = {"width": charts.ROW_WIDTH - 230 * len(others), "height": 18 * _MOST_BARS}
+    size = {"width": charts.ROW_WIDTH - 230 * len(others)}
     return charts.side_by_side([_where(gaps.table, gaps.stretches) | size, *others])
 
 
