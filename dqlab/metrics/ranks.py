@@ -117,7 +117,8 @@ def histogram(subject: MetricInput, bins: int = 20, outliers_apart: bool = False
     if first:
         spans, cuts = [(values[0], values[first - 1]), *spans], _joined(values[:1], cuts)
     if is_high := stop < len(values):
-        stop = max(stop, int(np.searchsorted(*exact.same_dtype([values, edges[-1:]]))[0]))
+        held, last = exact.same_dtype([values, edges[-1:]])
+        stop = max(stop, int(np.searchsorted(held, last[0])))  # A whole bin may reach past the bulk.
         spans.append((values[stop], values[-1]))
         cuts = _joined(cuts[:-1], values[[stop, -1]])
     fewest, most = counts.rows_below(cuts)
@@ -138,11 +139,9 @@ def _joined(*parts: np.ndarray) -> np.ndarray:
 
 def _bulk(counts: Counts) -> tuple[int, int]:
     """The places of the first distinct value that is not far from the rest, and of the one past the last."""
-    values = counts.values
-    if values.dtype.kind == "f":
-        values = values / 16  # No span below can overflow.
-    else:  # Floats cannot tell large whole numbers apart, but can their distances.
-        values = exact.difference(values, values[[len(values) // 2]])
+    # Scaled, so that no span overflows; or as distances, since floats cannot tell large whole numbers apart.
+    values, middle = counts.values, counts.values[[len(counts.values) // 2]]
+    values = values / 16 if values.dtype.kind == "f" else exact.difference(values, middle)
     size, last_rank = len(values), counts.at_most[-1] - 1
     ranks = [math.ceil(_TAIL * last_rank), math.floor((1 - _TAIL) * last_rank)]
     low, high = np.searchsorted(counts.at_most, ranks, side="right")

@@ -35,7 +35,7 @@ class Deferred(Generic[Value]):
         self._subject, self._read, self._on_end = subject, read, on_end
         self._rest = self._shortest_rest = shortest_rest
         self._wanted: tuple[DataQuality, int] | None = None
-        self._started = self._wanted
+        self._started: tuple[DataQuality, int] | None = None
 
     def follow(self, dq: "DataQuality") -> bool:
         """Whether the data has changed. If so, the value is forgotten and the wait for it is called off."""

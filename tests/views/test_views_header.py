@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from helpers import until
 from test_views import AWKWARD, HOSTILE
-from view_helpers import drawn, open_tab, send
+from test_views_steps import repair
+from view_helpers import drawn, open_tab, send, settle
 
 import dqlab
 from dqlab.common import display
@@ -131,3 +132,14 @@ def test_a_score_that_fails_says_so(trips, monkeypatch):
     monkeypatch.setattr(dqlab.DataQuality, "score", lambda _: 1 / 0)
     page = drawn(trips.dq)
     until(lambda: "There is none. division by zero" in page.parts["score"])
+
+
+def test_a_choice_after_a_step_reaches_both_frames_and_is_undone(trips):
+    repair(dq := dqlab.DataQuality(trips), {"fix": "blank", "column": "fare", "high": 22})
+    page = settle(drawn(dq))
+    until(lambda: page.workspace.dq is not dq)
+    pick(page, "time", "pickup")
+    until(lambda: dq.options.time == page.workspace.dq.options.time == "pickup")
+    undo(page)
+    until(lambda: dq.options.time is page.workspace.dq.options.time is None)
+    assert page.workspace.dq.metric("max", "fare") <= 22

@@ -24,7 +24,6 @@ _TITLES = {
     "shapes": "Shapes (A letter, 9 digit)",
     "types": "Types",
 }
-_LINKED = ("histogram", "top_values", "lengths")
 _MOST_LENGTHS = 50
 
 
@@ -53,7 +52,13 @@ def rows_behind(dq: "DataQuality", link: str) -> tuple["Subject", ColumnKey]:
     return AmongValues(column, (values[at],)), column
 
 
-def chart(metric: str, measurement: Measurement, position: int, neighbours: int) -> "Spec":
+def _has_rows_behind(metric: str, column: ColumnKey) -> bool:
+    """A length is picked by an expression, which cannot name every column."""
+    is_named = isinstance(column.label, str) and "`" not in column.label and not column.occurrence
+    return metric in ("histogram", "top_values") or (metric == "lengths" and is_named)
+
+
+def chart(metric: str, measurement: Measurement, column: ColumnKey, position: int, neighbours: int) -> "Spec":
     from dqlab.views import charts
 
     table, sign = measurement.value, mark(measurement)
@@ -67,7 +72,7 @@ def chart(metric: str, measurement: Measurement, position: int, neighbours: int)
     bars = []
     for at, label, count, error in zip(table.index, labels, table["count"].tolist(), errors, strict=True):
         amount = f"{sign}{round(count):,}" + (f" ± {round(error):,}" if error else "")
-        link = f"{position} {metric} {at}" if count and metric in _LINKED else ""
+        link = f"{position} {metric} {at}" if count and _has_rows_behind(metric, column) else ""
         bars.append(charts.Bar(label, label, count, amount, link))
     if metric == "histogram":
         return _histogram(title, table, bars, neighbours)

@@ -89,7 +89,7 @@ def column(
 
     about = f"{wording.meanings(dq)[position]}, stored as {kind}"
     html = HTML.column(wording.names(dq.columns)[position], about, findings, texts, notes)
-    return html, [bars.chart(metric, table, position, len(tables)) for metric, table in tables.items()]
+    return html, [bars.chart(metric, table, key, position, len(tables)) for metric, table in tables.items()]
 
 
 def missing(dq: "DataQuality", *, values: bool = True) -> Charted:

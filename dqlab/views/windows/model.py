@@ -55,6 +55,10 @@ class WindowsViewModel:
         return [key for key in numbers if profile.measure("distinct", key).value > 1]
 
     @property
+    def is_one_range(self) -> bool:
+        return not self.axis.by_time and len(self.axis.starts) == 1
+
+    @property
     def counts_rows(self) -> bool:
         """Whether a window's row count says anything, which that of a fixed range of rows does not."""
         return self.axis.by_time or bool(self.groups) or self._rows["observed"].iloc[:-1].nunique() > 1
