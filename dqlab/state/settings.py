@@ -46,7 +46,18 @@ class Settings:
         return self._sentence
 
     def is_automatic(self, name: str) -> bool:
-        """Whether the option "time", "window" or "structure" was left at "auto"."""
+        """Tell whether an option was left at "auto".
+
+        Parameters
+        ----------
+        name
+            "time", "window" or "structure". No other option is ever automatic.
+
+        Examples
+        --------
+        >>> dqlab.DataQuality(window="1D").options.is_automatic("window")
+        False
+        """
         return name in self._automatic
 
 
