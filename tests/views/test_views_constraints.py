@@ -384,6 +384,7 @@ def test_the_tab_knows_every_kind_of_rule(tab):
         rules.not_flat("a", 7),
         rules.holds("`a b` == c * 1.1", tolerance=1e-9, where="d > 0"),
         rules.unique("a", across_batches=True),
+        rules.unique("a", across_batches="once accepted"),
         rules.row_count(4, 9, seasons={"Sat-Sun": [None, 3], "Mon": [1, 2]}, per=PER_DAY),
         rules.metric("missing_rate", "a", high=0.07, seasons={"Sun": [0.1 + 0.2, 0.7]}, per=PER_DAY),
         rules.not_flat("a", 7, ignore=[0, 2.5]),
@@ -526,7 +527,7 @@ def test_ticks_that_find_hides_and_edits_that_a_download_lacks_are_told(dq, tab)
     act(tab, "section", "accepted")
     act(tab, "edit:high", "7", on="level must be")
     act(tab, "download")
-    assert "without 1 unsaved edit" in tab.parts["notice"]
+    assert "without 1 unsaved edit" in tab.parts["result"]
 
 
 def test_a_saved_last_check_shows_without_its_rows(dq, offered):

@@ -86,6 +86,8 @@ def changes_of(rule: Rule, texts: Mapping[Argument, str]) -> dict[str, object]:
             if box in others:
                 held["seasons"][name][at] = fields.read_number(others.pop(box))
                 changes["seasons"] = held["seasons"]
+    if rule.spans_batches and others.get(ACROSS):
+        del others[ACROSS]  # The tick stands for "once accepted".
     for box, text in others.items():
         changes |= keywords(box, text, held.get(box.name) or ())
     if rule.spans_batches and changes.get(WHERE.name):

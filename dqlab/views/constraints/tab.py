@@ -36,8 +36,8 @@ HTML = template(
 
 class ConstraintsTab(Tab):
     NAME = "constraints"
-    # `notice` tells what the toolbar or the form did. `result` tells what a rule's own button did: it is
-    # below the list, which must not jump.
+    # `notice` tells what the toolbar or the form did. `result` tells what an export or a rule's own button
+    # did: it is below the list, which must not jump.
     PARTS = ("lead", "settings", "toolbar", "notice", "body", "result")
     OUTLIVES_SWAP = True
 
@@ -137,11 +137,11 @@ class ConstraintsTab(Tab):
             case ["copy"]:
                 suite, what = view.export()
                 self._parcel = suite.to_code()
-                self._notice = REVIEW.copied(what, self._parcel)
+                self._result = REVIEW.copied(what, self._parcel)
             case ["download"]:
                 suite, what = view.export()
                 self._parcel = suite.to_yaml()
-                self._notice = REVIEW.notice(f"Downloaded {what} as rules.yaml.")
+                self._result = REVIEW.notice(f"Downloaded {what} as rules.yaml.")
 
     def _act_on(self, draft: Draft, name: str, value: str) -> None:
         match name.split(":"):
