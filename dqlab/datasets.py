@@ -102,7 +102,7 @@ def _cafes() -> pd.DataFrame:
     """What four cafés sold on each day of 2025, before anything went wrong."""
     random = np.random.RandomState(0)  # Unlike a Generator's, its numbers are the same in every NumPy.
     days = pd.date_range("2025-01-01", "2025-12-31", unit="us")
-    season = 11 - 8 * np.cos(2 * np.pi * (days.dayofyear.to_numpy() - 20) / 365)
+    season = 11 - 8 * np.cos(2 * np.pi * (days.day_of_year.to_numpy() - 20) / 365)
     spells = pd.Series(random.normal(0, 6, len(days))).ewm(alpha=0.25).mean().to_numpy()
     cafes = []
     for cafe, city, warmth, usual_cups, price in [
@@ -112,7 +112,7 @@ def _cafes() -> pd.DataFrame:
         ("University", "Sheffield", -1.0, 180, 2.8),
     ]:
         temperature = (season + spells + warmth + random.normal(0, 0.4, len(days))).round(1)
-        cups = random.poisson(usual_cups * np.where(days.dayofweek < 5, 1, 1.2) - 2 * (temperature - 11))
+        cups = random.poisson(usual_cups * np.where(days.day_of_week < 5, 1, 1.2) - 2 * (temperature - 11))
         sales = {"temperature": temperature, "cups": cups, "price": price, "revenue": (cups * price).round(2)}
         cafes.append(pd.DataFrame({"date": days, "cafe": cafe, "city": city, **sales}))
     return pd.concat(cafes).sort_values(["date", "cafe"], ignore_index=True)
