@@ -187,6 +187,8 @@ def test_the_new_frame_is_what_the_shown_code_gives(dq, tab):
 def test_categories_are_filled_into_the_same_frame_also_if_the_options_differ(dq, tab):
     act(tab, "compare")
     act(tab, "fill")
+    assert "dq-stale" not in html_of(tab)
+    assert "Go on to state" in tab.parts["lead"]
     act(tab, "column", 2)
     assert tab.parts["leaders"] == ""
     act(tab, "compare")

@@ -31,9 +31,9 @@ class RepairStep:
     fixes: Fixes
 
     def __str__(self) -> str:
-        return (
-            str(self.fixes[0]) if len(self.fixes) == 1 else f"Apply {display.count(len(self.fixes), 'fix')}"
-        )
+        if len(self.fixes) == 1:
+            return str(self.fixes[0])
+        return f"Repair with {display.count(len(self.fixes), 'fix')}"
 
     def run(self, data: TableLike, progress: ProgressOption, cancel: threading.Event | None) -> Cleaning:
         return DataQuality(data).clean(self.fixes)

@@ -10,6 +10,7 @@ import pandas as pd
 
 from dqlab.common import display
 from dqlab.imputation.spread import as_numbers
+from dqlab.table.labels import as_key
 from dqlab.views import charts, theme, wording
 from dqlab.views.axis import Axis, Ticks, offsets
 from dqlab.views.charts import Spec
@@ -62,9 +63,10 @@ def _lengths(gaps: pd.DataFrame) -> charts.Spec:
 
 
 def _together(shares: pd.DataFrame, neighbours: int) -> charts.Spec:
+    names = wording.names([as_key(other) for other in shares["other"].head(_MOST_BARS)])
     bars = [
-        charts.Bar(name := display.cell(str(other)), name, share, display.percent(share))
-        for other, share in shares[["other", "share"]].head(_MOST_BARS).itertuples(index=False)
+        charts.Bar(name, name, share, display.percent(share))
+        for name, share in zip(names, shares["share"], strict=False)
     ]
     return charts.ranked_bars("Missing in the same rows", bars, neighbours, full=1)
 

@@ -14,6 +14,7 @@ from dqlab.imputation.ranking import Ranking
 from dqlab.imputation.recommendation import Priority
 from dqlab.imputation.result import Imputation
 from dqlab.imputation.workspace import FILLABLE
+from dqlab.quality.steps.history import Draft
 from dqlab.quality.steps.step import FillStep
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
@@ -64,6 +65,7 @@ class ImputeViewModel:
         self.gaps: Gaps | None = None
         self.revision: Revision | None = None
         self._leaderboard: Leaderboard | None = None
+        self._last_fill: tuple[Leaderboard | Shortlist, Revision] | None = None
         self._shortlists: dict[str, Shortlist] = {}
         self._looked_up: tuple[Lookup, Revision | None] | None = None
 
@@ -100,6 +102,10 @@ class ImputeViewModel:
         return [key for key in self.keys if key in self.columns and self.columns[key].is_fillable]
 
     @property
+    def next_to_fill(self) -> ColumnKey | None:
+        return next((key for key, one in self.columns.items() if one.missing and one.is_fillable), None)
+
+    @property
     def can_fill(self) -> bool:
         is_free = self.worker.job is None and not self.workspace.shows_before
         return is_free and self.has_work and self.column != self._unseen
@@ -128,7 +134,7 @@ class ImputeViewModel:
     @property
     def outdated(self) -> str:
         board = self.leaderboard
-        if (ranking := self.ranking) and ranking.revision != self.revision:
+        if (ranking := self.ranking) and not self._is_current(ranking):
             return "The data or its settings have changed since this comparison."
         if board and board.terms != self.terms:
             return "This comparison was made with other options, and filling keeps to those."
@@ -136,6 +142,9 @@ class ImputeViewModel:
         if isinstance(asked, Prediction) and asked[:3] != (self.target, self.model, self.online):
             return "This comparison was made with another target, model or options."
         return ""
+
+    def _is_current(self, ranking: Leaderboard | Shortlist) -> bool:
+        return ranking.revision == self.revision or self._last_fill == (ranking, self.revision)
 
     def column_choices(self) -> list[tuple[int, str]]:
         places = {key: at for at, key in enumerate(self.keys)}
@@ -227,7 +236,14 @@ class ImputeViewModel:
             online, add_rows = ranking.question.online, self.terms["add_rows"]
         step = FillStep(column, ranking.picked, online, add_rows, self.budget, self._unseen)
         work = applied.quietly(partial(self.workspace.draft().then, self.workspace.steps.as_next(step)))
-        self.worker.start(f"Filling {self.columns[column].name}", work, self.workspace.commit)
+        was_current = self._is_current(ranking)
+
+        def keep(draft: Draft) -> None:
+            self.workspace.commit(draft)
+            if was_current:  # Its own fill does not outdate a comparison.
+                self._last_fill = ranking, self.workspace.revision
+
+        self.worker.start(f"Filling {self.columns[column].name}", work, keep)
 
 
 def _check_worth_showing(comparison: Ranking, earlier: object) -> None:

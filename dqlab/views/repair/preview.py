@@ -106,6 +106,8 @@ def pieces(text: str, other: object) -> list[tuple[str, bool]]:
 
     >>> pieces("Oslo ", "Oslo")
     [('Oslo', False), ('␣', True)]
+    >>> pieces(" Oslo ", "Oslo")
+    [('␣', True), ('Oslo', False), ('␣', True)]
     """
     skip = 0
     differing: Container[int] = ()
@@ -113,7 +115,11 @@ def pieces(text: str, other: object) -> list[tuple[str, bool]]:
         start = _shared(text, other)
         if max(len(text), len(other)) > _LONGEST and start > _LONGEST - _MARGIN:
             skip = start - _MARGIN
-        if len(text) == len(other):
+        if other == text.strip():
+            differing = {*range(len(text) - len(text.lstrip())), *range(len(text.rstrip()), len(text))}
+        elif text == other.strip():
+            differing = ()
+        elif len(text) == len(other):
             differing = [at for at in range(start, min(len(text), skip + _LONGEST)) if text[at] != other[at]]
         else:
             differing = range(start, len(text) - _shared(text[start:][::-1], other[start:][::-1]))
