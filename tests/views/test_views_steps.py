@@ -78,7 +78,7 @@ def test_editing_the_result_changes_nothing_else():
 def test_undo_redo_and_before_turn_every_tab():
     repair(dq := dqlab.DataQuality(winds()), BLANK)
     page = drawn(dq)
-    assert "Blank wind where it is above 100 1 cell changed" in text_of(page.step_list.parts["list"])
+    assert "Blank wind where it is above 100 · 1 cell changed" in text_of(page.step_list.parts["list"])
     for action, missing in ((("undo",), 1), (("redo",), 2), (("show", "before"), 1), (("show", "after"), 2)):
         press(page, *action)
         assert f"wind lacks {missing} value" in open_tab(page, "Impute").parts["lead"]
