@@ -143,7 +143,7 @@ def test_the_offer_of_groups_is_taken_and_users_text_stays_text(notebook):
     expect(explorer).to_contain_text("Groups: station")
     expect(explorer.locator(".dq-offer")).to_have_count(0)
     holds(notebook, explorer, "dq.options.by == ('station',)")
-    explorer.get_by_role("combobox", name="Group").select_option(label=HOSTILE)
+    explorer.get_by_role("combobox", name="Group", exact=True).select_option(label=HOSTILE)
     expect(timeline(explorer)).to_contain_text(f'Missing rate of {HOSTILE} in group "{HOSTILE}"')
     expect(figures(explorer).first).to_have_text("3.33%")
     explorer.locator(".dq-regions tbody tr").first.press("Enter")
