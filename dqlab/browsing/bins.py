@@ -41,6 +41,7 @@ class Bins:
     filters: list[ValueFilter]
     of_row: np.ndarray
     totals: np.ndarray
+    extremes: tuple[object, ...]
 
     @classmethod
     def of(cls, key: ColumnKey, encoding: Encoding) -> "Bins":
@@ -55,10 +56,19 @@ class Bins:
                 filters.append(one)
         of_code[of_code < 0] = len(filters)
         totals = np.bincount(of_code, encoding.counts, len(filters) + 1).astype(np.int64)
-        return cls(filters, of_code[encoding.codes], totals[:-1])
+        return cls(filters, of_code[encoding.codes], totals[:-1], _extremes(encoding))
 
     def counts(self, rows: np.ndarray) -> np.ndarray:
         return np.bincount(self.of_row[rows], minlength=len(self.filters) + 1)[:-1]
+
+
+def _extremes(encoding: Encoding) -> tuple[object, ...]:
+    parsed = encoding.parsed
+    if len(parsed.type.comparable) != 1 or parsed.type.comparable <= kinds.TEXTUAL:
+        return ()
+    numbers, known = parsed.numbers(*parsed.type.families)
+    codes, numbers = np.flatnonzero(known), numbers[known]
+    return tuple(parsed.take(codes[[numbers.argmin(), numbers.argmax()]]).to_list()) if len(codes) else ()
 
 
 def _labels(key: ColumnKey, encoding: Encoding) -> list[ValueFilter]:

@@ -12,7 +12,7 @@ from dqlab.browsing import verdicts
 from dqlab.browsing.bins import Bins, picked_by
 from dqlab.browsing.encoding import Encoding, category_ranks, may_spell
 from dqlab.browsing.filters import Filter, Period, ValueFilter
-from dqlab.browsing.source import FilterBar, Page, Query
+from dqlab.browsing.source import Distribution, FilterBar, Page, Query
 from dqlab.common import errors
 from dqlab.common.types import TableLike
 from dqlab.metrics.scope import Scope
@@ -82,12 +82,13 @@ class MemoryRows:
         values = {key: [array[row] for row in rows.tolist()] for key, array in arrays.items()}
         return Page(rows, self._frame.index[rows].tolist(), values)
 
-    def distribution(self, query: Query, column: ColumnKey) -> list[FilterBar]:
+    def distribution(self, query: Query, column: ColumnKey) -> Distribution:
         if column in self._state.schema.problems or not self._context.table.length:
-            return []
+            return Distribution()
         bins = self._indexes.bins.get(column, lambda: Bins.of(column, self._encoding(column)))
         counts = self._counts(bins, query.without_values_of(column).unsorted)
-        return list(map(FilterBar, bins.filters, counts.tolist(), bins.totals.tolist()))
+        bars = list(map(FilterBar, bins.filters, counts.tolist(), bins.totals.tolist()))
+        return Distribution(bars, bins.extremes)
 
     def to_frame(self, query: Query, stop: int | None = None) -> pd.DataFrame:
         return self._frame.take(self._positions(query, stop))

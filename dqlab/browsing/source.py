@@ -60,6 +60,13 @@ class FilterBar(NamedTuple):
     total: int
 
 
+class Distribution(NamedTuple):
+    """`extremes` are the least and the greatest of all its numbers or times. Text has none."""
+
+    bars: Sequence[FilterBar] = ()
+    extremes: tuple[object, ...] = ()
+
+
 class RowSource(Protocol):
     """One version of a table. A query that cannot be answered raises a `dqlab.Error` that says why."""
 
@@ -74,7 +81,7 @@ class RowSource(Protocol):
 
     def page(self, query: Query, start: int, stop: int, columns: Sequence[ColumnKey], /) -> Page: ...
 
-    def distribution(self, query: Query, column: ColumnKey, /) -> list[FilterBar]:
+    def distribution(self, query: Query, column: ColumnKey, /) -> Distribution:
         """The bars are the same for every query. Filters on the column's own values are left out."""
 
     def to_frame(self, query: Query, stop: int | None = None, /) -> pd.DataFrame: ...

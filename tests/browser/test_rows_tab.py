@@ -26,7 +26,7 @@ def test_from_a_filter_to_the_frame_and_a_rule(notebook):
     tab = explorer.locator(".dq-rows")
     lead, labels = tab.locator(".dq-lead"), tab.locator("tbody th")
     press(tab, "Next")
-    expect(labels.first).to_have_text("o50")
+    expect(labels.first).to_have_text("o25")
 
     tab.get_by_label("Only flagged rows").check()
     expect(labels).to_have_text(["o7"])
@@ -111,4 +111,4 @@ def test_each_visitor_of_a_dashboard_has_their_own_filter(browser, tmp_path):
         expect(first.locator(".dq-rows tbody th")).to_have_text(["58", "59"])
         expect(first.get_by_role("button", name="Forbid such rows")).to_have_count(0)
         open_tab(second, "Rows")
-        expect(second.locator(".dq-rows tbody th")).to_have_count(50)
+        expect(second.locator(".dq-rows tbody th")).to_have_count(25)

@@ -75,7 +75,7 @@ def test_a_sort_of_many_distinct_values_is_stable():
 def test_the_bars_share_out_the_rows_and_each_picks_as_many_as_it_counts(seed):
     source = dqlab.DataQuality(awkward(seed)).rows().source
     for key in source.columns:
-        bars = source.distribution(Query("whole > 3"), key)
+        bars = source.distribution(Query("whole > 3"), key).bars
         assert 0 < len(bars) <= 18, key
         assert sum(bar.total for bar in bars) == ROWS or key.label == "mixed", key
         for bar in bars:
@@ -132,5 +132,5 @@ def test_batches_give_the_answers_of_one_frame(container):
         asked = {"search": "a", "sort": label}
         ours, theirs = dq.rows("whole > 3", **asked), frame.dq.rows("whole > 3", **asked)
         assert list(ours.to_frame().index) == list(theirs.to_frame().index), label
-        bars = (one.source.distribution(Query(), ColumnKey(label)) for one in (ours, theirs))
+        bars = (one.source.distribution(Query(), ColumnKey(label)).bars for one in (ours, theirs))
         assert sorted(bar.total for bar in next(bars)) == sorted(bar.total for bar in next(bars)), label

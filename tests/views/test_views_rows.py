@@ -66,12 +66,12 @@ def bar(tab, title):
 
 def test_every_row_is_on_some_page(orders):
     tab, seen = rows_tab(orders.dq), []
-    for page in range(3):
+    for page in range(5):
         send(tab, "page", page)
         seen += labels(tab)
     assert seen == list(orders.index)
     send(tab, "page_number", "2")
-    assert labels(tab)[0] == "o50"
+    assert labels(tab)[0] == "o25"
     send(tab, "page_number", "99")
     assert labels(tab)[-1] == "o119"
 
@@ -131,6 +131,12 @@ def test_a_bar_filters_and_the_other_distributions_follow(orders):
     assert labels(tab)[0] == "o20"
     send(tab, **bar(tab, "20 to below 25"))
     assert text(tab, "lead").startswith("120 rows")
+
+
+def test_the_extremes_and_the_example_are_the_tables_own(orders):
+    tab = rows_tab(orders.dq)
+    assert "at2024-01-012024-04-29price0.559cityOslo" in text(tab, "table")
+    assert "such as price &gt; 0" in tab.parts["toolbar"]
 
 
 def test_a_flagged_cell_has_its_reason_and_expected_value(orders):
@@ -212,7 +218,7 @@ def test_the_filter_outlasts_a_swap_and_a_finding_is_looked_for_anew(orders):
     tab.workspace.swap(dqlab.DataQuality(orders.drop(columns="price")))
     assert "cannot be applied" in text(settled(tab), "table")
     send(tab, "clear")
-    assert len(labels(tab)) == 50
+    assert len(labels(tab)) == 25
 
 
 def test_the_rows_in_python_are_those_of_the_steps_that_are_shown(orders):
@@ -269,6 +275,8 @@ def test_a_value_that_cannot_be_written_hides_no_other():
             raise RuntimeError
 
     tab = rows_tab(dqlab.DataQuality(pd.DataFrame({"odd": [Mute()], "city": ["Oslo"]})))
+    send(tab, "sort", 0)
+    assert "cannot be read" in text(tab, "notice")
     assert text(tab, "table").endswith("<unreadable Mute>Oslo")
 
 

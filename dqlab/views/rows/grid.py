@@ -4,9 +4,9 @@ import numbers
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from dqlab.browsing.filters import AmongValues, Filter, InRange
+from dqlab.browsing.filters import AmongValues, Filter
 from dqlab.browsing.flags import Flag, Flags
-from dqlab.browsing.source import FilterBar, Page, Query
+from dqlab.browsing.source import Distribution, FilterBar, Page, Query
 from dqlab.common import display
 from dqlab.table.labels import ColumnKey
 from dqlab.views.rows import words
@@ -70,7 +70,7 @@ def lines(page: Page, flags: Flags | None) -> list[GridRow]:
 
 
 def headings(
-    page: Page, names: Mapping[ColumnKey, str], query: Query, bars: Mapping[ColumnKey, Sequence[FilterBar]]
+    page: Page, names: Mapping[ColumnKey, str], query: Query, distributions: Mapping[ColumnKey, Distribution]
 ) -> list[Heading]:
     places, order = (
         {key: at for at, key in enumerate(names)},
@@ -82,8 +82,8 @@ def headings(
             names[key],
             order if key == query.sort else "",
             _are_figures(values),
-            _drawn(bars.get(key, ()), query),
-            _ends(bars.get(key, ())),
+            _drawn(distributions.get(key, Distribution()).bars, query),
+            _ends(distributions.get(key, Distribution())),
         )
         for key, values in page.values.items()
     ]
@@ -125,11 +125,11 @@ def _is_rest(bar: FilterBar) -> bool:
     return isinstance(bar.filter, AmongValues) and (bar.filter.is_negated or bar.filter.values == (None,))
 
 
-def _ends(bars: Sequence[FilterBar]) -> list[str]:
-    """The first and the last edge or number, or else the first label."""
-    edges = [bar.filter.low for bar in bars if isinstance(bar.filter, InRange) and bar.filter.low is not None]
-    values = [
-        bar.filter.values[0] for bar in bars if isinstance(bar.filter, AmongValues) and not _is_rest(bar)
+def _ends(distribution: Distribution) -> list[str]:
+    """The extremes, or else the first bar's label."""
+    labels = [
+        bar.filter.values[0]
+        for bar in distribution.bars
+        if isinstance(bar.filter, AmongValues) and not _is_rest(bar)
     ]
-    ends = edges or (values[:1] if any(isinstance(value, str) for value in values) else values)
-    return list(map(display.cell, ends[:1] + ends[1:][-1:]))
+    return list(dict.fromkeys(map(display.cell, distribution.extremes or labels[:1])))

@@ -22,7 +22,7 @@ from dqlab.validation.rule import Rule
 from dqlab.views.rows.link import SeekRows
 
 # A browser lays out so many cells, with their bars, in a few frames.
-ROWS, COLUMNS = 50, 20
+ROWS, COLUMNS = 25, 20
 
 
 class RowsViewModel:
@@ -64,9 +64,10 @@ class RowsViewModel:
         self.searched = text
         self.ask(replace(self.query, search=text.strip()))
 
-    def sort_by(self, column: ColumnKey) -> None:
+    def sort_by(self, column: ColumnKey, source: RowSource) -> None:
         """Up, then down, then as the rows came."""
         if self.query.sort != column:
+            source.page(Query(sort=column), 0, 0, ())  # A column that has no order is refused here.
             self.ask(replace(self.query, sort=column, descending=False))
         else:
             self.ask(self.query.unsorted if self.query.descending else replace(self.query, descending=True))

@@ -5,7 +5,7 @@ from markupsafe import Markup
 from dqlab.browsing import rules
 from dqlab.browsing.filters import Flagged
 from dqlab.browsing.flags import Flags
-from dqlab.browsing.source import FilterBar, Query, RowSource
+from dqlab.browsing.source import Distribution, Query, RowSource
 from dqlab.common import errors
 from dqlab.detectors.cell_findings import MOST_CELLS
 from dqlab.table.labels import ColumnKey
@@ -42,8 +42,8 @@ class RowsTab(Tab):
             REST_BEFORE_FLAGS,
         )
         self._lookup = RowLookup(self, self._draw_if_open)
-        self._bars: dict[ColumnKey, list[FilterBar]] = {}
-        self._bars_of: tuple[object, ...] = ()
+        self._distributions: dict[ColumnKey, Distribution] = {}
+        self._counted_for: tuple[object, ...] = ()
         self._version: object = None
         # Whether to search the cells. None leaves it to the table's size, as `findings` does.
         self._checks_cells: bool | None = None
@@ -77,7 +77,7 @@ class RowsTab(Tab):
             case "search":
                 view.look_for(action.value)
             case "sort":
-                view.sort_by(columns[int(action.value)])
+                view.sort_by(columns[int(action.value)], self.dq.rows().source)
             case "page":
                 view.page = int(action.value)
             case "page_number" if isinstance(number := fields.read_number(action.value), int):
@@ -89,7 +89,7 @@ class RowsTab(Tab):
             case "column" if column := fields.column_at(columns, action.value):
                 view.lead_with([column])
             case "pick":
-                for bar in (bar for bars in self._bars.values() for bar in bars):
+                for bar in (bar for own in self._distributions.values() for bar in own.bars):
                     if grid.key_of(bar.filter) == action.key:
                         view.add(bar.filter)
             case "drop":
@@ -145,7 +145,7 @@ class RowsTab(Tab):
         count = found if isinstance(found := self._count(source), int) else None
         can_be_rule = count is not None and rules.can_be_rule(view.query) and not gate.is_locked(dq)
         drawn: dict[str, str] = {
-            "toolbar": HTML.toolbar(view, self._flags, is_checked),
+            "toolbar": HTML.toolbar(view, self._flags, is_checked, words.example(dq)),
             "lead": HTML.lead(view, names, count, source.count(Query()), can_be_rule and not view.problem),
             "notice": self._refusal + self._notice,
         }
@@ -161,7 +161,7 @@ class RowsTab(Tab):
         columns = view.shown(source.columns)
         page = source.page(query, *view.span(count), columns)
         lines = grid.lines(page, self._flags.value)
-        headings = grid.headings(page, names, query, self._bars)
+        headings = grid.headings(page, names, query, self._distributions)
         body = HTML.body(headings, lines, self._opened)
         drawn |= {
             "table": HTML.table(headings, body, count),
@@ -172,10 +172,15 @@ class RowsTab(Tab):
             "columns_shown": str(hash(tuple(columns))),
         }
         self.show(drawn, positions=names)
-        if (wanted := (source.version, query.unsorted, columns)) != self._bars_of:
+        if (wanted := (source.version, query.unsorted, columns)) != self._counted_for:
             self.scheduler.flush()
-            self._bars, self._bars_of = {key: source.distribution(query, key) for key in columns}, wanted
-            self.update({"table": HTML.table(grid.headings(page, names, query, self._bars), body, count)})
+            self._distributions, self._counted_for = (
+                {key: source.distribution(query, key) for key in columns},
+                wanted,
+            )
+            self.update(
+                {"table": HTML.table(grid.headings(page, names, query, self._distributions), body, count)}
+            )
 
     def _count(self, source: RowSource) -> int | Markup:
         """Or what stands in for the table."""

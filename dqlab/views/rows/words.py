@@ -1,6 +1,7 @@
 """Cells, filters and flags as the Rows tab writes them."""
 
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,15 @@ from dqlab.browsing.filters import AmongValues, Changed, Failing, Filter, Flagge
 from dqlab.browsing.flags import Flag
 from dqlab.common import display
 from dqlab.metrics.scope import ALL
+from dqlab.table import kinds
+from dqlab.table.expressions.tree import as_name
 from dqlab.table.labels import ColumnKey
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
+
+# An example names one of the first columns, and one whose name fits into the box if there is one.
+_EXAMPLE_COLUMNS, _LONGEST_EXAMPLE = 10, 20
 
 
 def whole(value: object) -> str:
@@ -32,6 +41,13 @@ def whole(value: object) -> str:
 
 def is_missing(value: object) -> bool:
     return pd.api.types.is_scalar(value) and bool(pd.isna(value))
+
+
+def example(dq: "DataQuality") -> str:
+    """A condition on one of the table's own columns."""
+    keys = sorted(dq.columns[:_EXAMPLE_COLUMNS], key=lambda key: len(str(key)) > _LONGEST_EXAMPLE)
+    number = next((key for key in keys if dq.measure("kind", key).value == kinds.NUMBER), None)
+    return f"{as_name(str(number))} > 0" if number else f"{as_name(str(keys[0]))} is not None"
 
 
 def kind_of(flag: Flag) -> str:
