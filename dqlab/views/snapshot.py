@@ -16,6 +16,7 @@ from markupsafe import Markup
 from dqlab.common import display
 from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import ERROR, Measurement, is_known
+from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.views import findings, gate, theme, wording
 from dqlab.views.overview import bars
@@ -29,6 +30,7 @@ BINNED_KINDS = ("number", "timestamp", "duration")
 _FIGURES = ("distinct", "min", "mean", "max")
 _SPARK_WIDTH, _SPARK_HEIGHT = 100, 20
 _NAME_LETTERS = 72
+_NOT_AVERAGED = (meanings.KEY, meanings.RUNNING_NUMBER, meanings.CODE)
 
 
 class Figure(NamedTuple):
@@ -97,6 +99,8 @@ def column_table(dq: "DataQuality", most: int | None = None, *, values: bool = T
             figures = [
                 _figure(one, profile.measure(one, column), values) for one in ("missing_rate", *metrics)
             ]
+            if meaning in _NOT_AVERAGED and "mean" in metrics:
+                figures[1 + metrics.index("mean")] = Figure("", "")
             yield whole, name, kind, meaning, _sparkline(spread(column, kind)), figures
 
     return HTML.column_table(rows(), metrics, most, len(columns))

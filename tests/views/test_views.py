@@ -326,3 +326,9 @@ def test_a_blank_tick_box_is_not_mapped_as_missing():
     html, [chart] = details.missing(dqlab.DataQuality(frame, meanings={"pie": "tick box"}))
     assert {cell["y"][6:] for cell in rows_of(chart)} == {"age"}
     assert "1 column of tick boxes" in html
+
+
+def test_the_table_gives_no_mean_of_an_identifier():
+    table = snapshot.column_table(pd.DataFrame({"id": range(1, 101)}).dq)
+    assert ">100<" in table
+    assert "50.5" not in table

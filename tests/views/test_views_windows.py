@@ -296,3 +296,8 @@ def test_keys_move_and_stretch_the_selection(dq):
     for name, by in [("step", 1), ("step", -1), ("step", 10), ("stretch", 1), ("step", 1)]:
         act(tab, name, by)
     assert marks(tab, "selected") == [{"kind": "selected", "left": 11, "right": 13}]
+
+
+def test_a_constant_row_count_is_not_what_it_starts_on():
+    frame = readings(30, zone=None)[["time", "other"]]
+    assert line_of(opened(dqlab.DataQuality(frame, window="1D")))["title"]["text"] == "Mean of other"

@@ -33,7 +33,7 @@ _TEXT = {
     "min_length": "Shortest",
     "mean_length": "Mean length",
     "max_length": "Longest",
-    "number_rate": "Reads as number",
+    "number_rate": "Plain numbers",
     "date_rate": "Reads as date",
     "boolean_rate": "Reads as boolean",
 }

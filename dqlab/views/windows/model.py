@@ -84,7 +84,7 @@ class WindowsViewModel:
 
     def first_subject(self) -> tuple[str, tuple[ColumnKey, ...]]:
         """The metric and column to start on if nothing is anomalous."""
-        if self.counts_rows:
+        if self.counts_rows and self._rows["observed"].nunique() > 1:
             return "rows", ()
         profile = self.dq.profile(metrics=["missing_rate"])
         rates = {key: profile.measure("missing_rate", key).value for key in self.columns}
