@@ -13,7 +13,14 @@ NAMES = sorted(path.stem for path in FOLDER.glob("*.ipynb"))
 
 # What the text says, and a pattern that the output must then hold.
 CLAIMS = {
-    "tour": {"1,048 mph": r"1048\.36", "13.1 °F": r"temp +13\.1", "February's blizzard": r"0 2013-02-08"},
+    "tour": {
+        "£104,720 in a day": r"revenue has 3 extreme values: 104,720",
+        "308 cups at £3.40": r"Station .* 308 +3\.4 +104,720",
+        "On three days": r"3 of 1,464 rows",
+        "off by about 1.6 °C": r"linear +1\.(5[5-9]|6[0-4]?) ",
+        "it is caught at once": r"2026-01-01 +Station",
+        "one HTML file": r"report\.html\n.*rules\.yaml",
+    },
     "time": {
         "2.5% of the flights": r"Cancelled in 2013: 2\.5%",
         "worst two days it is more than half": r"0\.5\d\n.*0\.5\d\n.*0\.2",
@@ -95,7 +102,7 @@ def test_a_notebook_prints_what_it_claims(name, kernel, workplace):
         client.kc.stop_channels()
 
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    # A warning would be shown in red. The tour's progress bars go there too.
+    # A warning would be shown in red. Progress bars go there too.
     assert not [out.text for out in outputs if out.get("name") == "stderr" and "Warning" in out.text]
     # The kernel cuts printed text into pieces wherever it happens to flush.
     printed = "".join(out.get("text") or f"\n{out.data.get('text/plain', '')}\n" for out in outputs)
