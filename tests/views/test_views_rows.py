@@ -12,8 +12,10 @@ from view_helpers import drawn, mounted, open_tab, refresh, send, settle
 
 import dqlab
 from dqlab.browsing.filters import AmongValues, InRange, Period
+from dqlab.browsing.flags import Flag
 from dqlab.table.labels import ColumnKey
 from dqlab.views.gate import Gate
+from dqlab.views.rows import words
 from dqlab.views.rows.link import show_rows
 from dqlab.views.rows.tab import RowsTab
 from dqlab.views.served.guest import Guest
@@ -147,6 +149,11 @@ def test_a_flagged_cell_has_its_reason_and_expected_value(orders):
     send(tab, "open", key="7:2")
     assert "city in row o7" in text(tab, "detail")
     assert "Expected here: Rome." in text(tab, "detail")
+
+
+def test_an_expected_value_that_reads_as_the_cell_is_left_out():
+    flag = Flag(dqlab.Finding("info", None, "numbers_as_text", "", 1), 1.0)
+    assert [words.expected(flag, shown) for shown in ("1", "$1")] == ["", "1"]
 
 
 def test_the_cells_of_a_large_table_are_checked_when_she_asks(orders, monkeypatch):

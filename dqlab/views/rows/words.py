@@ -54,11 +54,12 @@ def kind_of(flag: Flag) -> str:
     return flag.finding.kind.replace("_", " ")
 
 
-def expected(flag: Flag) -> str:
-    """An estimate has digits that mean nothing."""
+def expected(flag: Flag, shown: str | None) -> str:
+    """Nothing if it reads as the cell does, as when text should be a number. An estimate is rounded."""
     if is_missing(flag.expected):
         return ""
-    return whole(float(f"{flag.expected:.10g}") if isinstance(flag.expected, float) else flag.expected)
+    text = whole(float(f"{flag.expected:.10g}") if isinstance(flag.expected, float) else flag.expected)
+    return "" if text == shown else text
 
 
 def title(one: Filter, names: Mapping[ColumnKey, str]) -> str:
