@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.baselines.seasonality import FOLDS, Season, Seasons
+from dqlab.baselines.spread import MAD_TO_SD
 from dqlab.baselines.tuning import RETROSPECTIVE
 
 # Fits run side by side while their tables have fewer cells than this, and so stay in the processor's cache.
@@ -76,13 +77,21 @@ def _slope(history: np.ndarray, lag: int) -> np.ndarray:
 
 def _seasonal(rest: np.ndarray, cycles: tuple[Season, ...]) -> np.ndarray:
     season = np.zeros(rest.shape)
-    for slots, fewest in cycles:
+    for slots, fewest, of_dates in cycles:
         codes = pd.factorize(slots)[0]
         counts, effects, least, greatest = _of_groups(rest - season, codes)
         # An anomaly among a few values would echo in the other cycles, so only what all share counts.
         shared = np.where(counts > fewest // 2, np.clip(0, least, greatest), 0)
-        season += np.where(counts < fewest, shared, effects)[codes]
+        effects = np.where(counts < fewest, shared, effects)
+        season += (np.where(_is_often_far(rest - season), 0, effects) if of_dates else effects)[codes]
     return season
+
+
+def _is_often_far(residuals: np.ndarray) -> np.ndarray:
+    """Where far values are common, as downpours are, two fall on the same date by chance."""
+    distances = np.abs(residuals)
+    far = np.count_nonzero(distances > RETROSPECTIVE.far * MAD_TO_SD * _median(distances), axis=0)
+    return np.asarray(far > RETROSPECTIVE.most_holidays * np.count_nonzero(~np.isnan(distances), axis=0))
 
 
 def _level(rest: np.ndarray, seasons: Seasons) -> np.ndarray:

@@ -41,10 +41,14 @@ def is_weekend(weekdays: np.ndarray) -> np.ndarray:
 
 
 class Season(NamedTuple):
-    """Each window's place in a cycle. It takes `fewest` values of one place to outvote an anomaly."""
+    """Each window's place in a cycle. It takes `fewest` values of one place to outvote an anomaly.
+
+    A cycle `of_dates` has very many places with few values each, and is there for the holidays.
+    """
 
     slots: np.ndarray
     fewest: int = 3
+    of_dates: bool = False
 
 
 @dataclass(frozen=True)
@@ -81,9 +85,9 @@ class Seasons:
                 blocks=17 if days < 3.5 * 365 else _BLOCKS,
             )
         if micros == DAY:
-            yearly = [month, month * 32 + wall.day.to_numpy()] if days > 3.5 * 365 else []
+            yearly = [Season(month), Season(month * 32 + wall.day.to_numpy(), of_dates=True)]
             return cls(
-                (Season(is_weekend(weekday), 5), *map(Season, (weekday, *yearly))),
+                (Season(is_weekend(weekday), 5), Season(weekday), *(yearly if days > 3.5 * 365 else ())),
                 (order + wall.year.to_numpy()) % FOLDS,
                 7,
             )

@@ -28,6 +28,8 @@ class RetrospectiveTuning:
     # Windows beyond `far` standard deviations are faults, and no tail, if `apart` times as far as the next.
     far: float = 3
     apart: float = 2.5
+    # Holidays are at most this share of the days. With more far days, no date has an effect of its own.
+    most_holidays: float = 0.12
     # A new level must hold for a week of days, and clear the highest score of pure noise by this margin.
     shortest_shift: int = 7
     shift_margin: float = 1.6

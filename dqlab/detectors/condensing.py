@@ -13,7 +13,8 @@ from dqlab.table.labels import ColumnKey
 # Kinds that have one cause wherever they occur, and the fewest columns that are then summed up.
 _SHARED = {
     **dict.fromkeys(("constant", "near_constant", "empty_column", "absent_column", "repeated_label"), 3),
-    **dict.fromkeys(("dates_as_text", "numbers_as_text", "duplicate_columns"), 3),
+    **dict.fromkeys(("dates_as_text", "numbers_as_text", "duplicate_columns", "padded_column"), 3),
+    "implausible_zeros": 3,
     **dict.fromkeys(("spellings", "disguised_missing", "infinite_values", "missing_values"), 4),
     **dict.fromkeys(("garbled_text", "escaped_text", "non_answers"), 4),
 }

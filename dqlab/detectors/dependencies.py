@@ -18,6 +18,8 @@ from dqlab.table.labels import ColumnKey
 AGREE, _IN_RANGES = 0.8, 0.7
 # Screening compares this many pairs of rows, from a sample, and keeps each column's likeliest causes.
 _SCREENED_ROWS, _SCREENED_PAIRS, _FEWEST_PAIRS, _MOST_CAUSES = 50_000, 2000, 15, 12
+# A column that differs in most of so few pairs is not compared on the rest.
+_FIRST_PAIRS = 100
 # To correct a cell: the share of rows that are outvoted, and of those that stand in real blocks.
 _MOST_BROKEN, _MOST_IN_BLOCKS = 0.08, 0.25
 # To be a rule, which later batches must keep: the rows that could break it, the share of them that do,
@@ -57,17 +59,26 @@ def likely_causes(
     for at, key in enumerate(keys):
         if key not in causes:
             continue
-        order = np.argsort(codes := sample[key], kind="stable")
+        codes = sample[key]
+        # NumPy sorts short integers by radix, which is several times as quick.
+        order = np.argsort(codes.astype(np.int16) if codes.max(initial=0) < 2**15 else codes, kind="stable")
         pairs = np.flatnonzero((np.diff(codes[order]) == 0) & (codes[order][1:] >= 0))
         pairs = pairs[:: max(len(pairs) // _SCREENED_PAIRS, 1)]
-        a, b = matrix[order[pairs]], matrix[order[pairs + 1]]
-        both = ((a >= 0) & (b >= 0)).sum(axis=0)
-        agreement[at] = ((a == b) & (a >= 0)).sum(axis=0) / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
+        firsts, seconds, step = order[pairs], order[pairs + 1], max(len(pairs) // _FIRST_PAIRS, 1)
+        equal, both = _agreeing(matrix[firsts[::step]], matrix[seconds[::step]])
+        left = np.flatnonzero((both < _FIRST_PAIRS / 2) | (2 * equal >= both))
+        equal, both = _agreeing(matrix[np.ix_(firsts, left)], matrix[np.ix_(seconds, left)])
+        agreement[at, left] = equal / np.maximum(both, 1) * (both >= _FEWEST_PAIRS)
         agreement[at, at] = 0
     return {
         key: [keys[at] for at in np.argsort(-own, kind="stable")[:_MOST_CAUSES] if own[at] >= AGREE]
         for key, own in zip(keys, agreement.T, strict=True)
     }
+
+
+def _agreeing(a: np.ndarray, b: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each column, the pairs of rows that are equal in it, and those that both have it."""
+    return ((a == b) & (a >= 0)).sum(axis=0), ((a >= 0) & (b >= 0)).sum(axis=0)
 
 
 @dataclass(eq=False)
@@ -116,7 +127,7 @@ class Votes:
 
     @cached_property
     def is_misspelled(self) -> np.ndarray:
-        """Outvoted by a like text, and in the majority nowhere."""
+        """Outvoted by a like text, and in the majority nowhere. A prefix makes another word: "inactive"."""
         found = np.zeros(len(self.count), dtype=bool)
         chosen = np.flatnonzero(self.is_outvoted & ~self.wins[self.value] & self.is_clear[self.group])
         sides = (
@@ -126,6 +137,7 @@ class Votes:
         found[chosen] = [
             isinstance(word, str)
             and isinstance(usual, str)
+            and not (word.endswith(usual) and word[: -len(usual)].isalpha() and len(word) > len(usual) + 1)
             and (
                 is_slip(word, usual, 0.5) or (word.startswith(f"{usual} ") and not digits(word[len(usual) :]))
             )

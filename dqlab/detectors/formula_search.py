@@ -12,11 +12,13 @@ from dataclasses import replace
 import numpy as np
 
 from dqlab.detectors.formulas import (
+    DAY,
     FEWEST_ROWS,
     Age,
     Elapsed,
     Fit,
     Formula,
+    OnTheClock,
     Product,
     Quantity,
     Sum,
@@ -29,14 +31,13 @@ from dqlab.table.labels import ColumnKey
 # The rows that a formula is first tried on; the samples of them, and their rows beyond one for each term.
 _PROBED_ROWS, _SAMPLES, _SPARE_ROWS = 2000, 24, 14
 # Columns are searched in overlapping blocks of this many, and in narrow tables their products are too.
-_BLOCK, _NARROW, _MOST_TIMES = 32, 6, 8
+_BLOCK, _NARROW, _MOST_TIMES, _MOST_QUANTITIES = 32, 6, 8, 4
 # The share of a column's variance that rounding may leave, and below which it is a copy of the others.
 _UNEXPLAINED, _COLLINEAR = 0.02, 1e-10
 # Two columns with a ratio this near 1 are copies, and not conversions.
 _SAME = 0.01
-_DAY = 86_400
-_YEAR = 365.25 * _DAY
-_UNITS = (0.001, 1, 60, 3600, _DAY, 7 * _DAY, _YEAR / 12, _YEAR, 365 * _DAY)
+_YEAR = 365.25 * DAY
+_UNITS = (0.001, 1, 60, 3600, DAY, 7 * DAY, _YEAR / 12, _YEAR, 365 * DAY)
 
 Relation = dict[Term, int]
 
@@ -53,9 +54,12 @@ def formulas(columns: Mapping[ColumnKey, Quantity]) -> list[Fit]:
     numbers = [key for key in varied if not (columns[key].is_time or columns[key].is_duration)]
     durations = [key for key in varied if columns[key].is_duration]
     times = [key for key in varied if columns[key].is_time][:_MOST_TIMES]
+    clocks = [key for key in times if columns[key].is_clock]
+    times = [key for key in times if key not in clocks]
     found: dict[frozenset[ColumnKey], Fit] = {}
     with np.errstate(all="ignore"):
         proposals = [*_durations(times, numbers + durations, probe), *_ages(times, numbers, probe)]
+        proposals += _clock_durations(clocks, numbers + durations, probe)
         for start in range(0, max(len(numbers) - _BLOCK // 4, 1), _BLOCK * 3 // 4):
             block = numbers[start : start + _BLOCK]
             proposals += [*_products(block, probe), *_sums(block, probe)]
@@ -77,6 +81,15 @@ def _durations(times: list[ColumnKey], numbers: list[ColumnKey], probe: Values) 
         yield [Elapsed(key, terms, unit) for unit in _UNITS if 0.7 < abs(ratio) / unit < 1.5]
 
 
+def _clock_durations(
+    clocks: list[ColumnKey], numbers: list[ColumnKey], probe: Values
+) -> Iterator[list[Formula]]:
+    for (a, b), key in itertools.product(itertools.permutations(clocks, 2), numbers):
+        ratio = _median((probe[b] - probe[a]) % DAY / probe[key])
+        terms = (Term((a,)), -1), (Term((b,)), 1)
+        yield [OnTheClock(key, terms, unit) for unit in _UNITS if 0.7 < ratio / unit < 1.5]
+
+
 def _ages(times: list[ColumnKey], numbers: list[ColumnKey], probe: Values) -> Iterator[list[Formula]]:
     """On one day for all rows."""
     for born, key in itertools.product(times, numbers):
@@ -93,12 +106,18 @@ def _median(values: np.ndarray) -> float:
 
 def _sums(keys: list[ColumnKey], probe: Values) -> Iterator[list[Formula]]:
     terms = [Term((key,)) for key in keys]
-    relations = list(_relations(terms, [probe[key] for key in keys], 1))
-    if 3 < len(keys) <= _NARROW:
-        terms += map(Term, itertools.combinations(keys, 2))
-        relations += _relations(terms, [term.of(probe) for term in terms], 1)
-    for relation in relations:
-        yield [form for target in _targets(relation) for form in _shifted(relation, target, keys, probe)]
+    for pool in (terms, *([*terms, *map(Term, pairs)] for pairs in _multiplied(keys, probe))):
+        for relation in _relations(pool, [term.of(probe) for term in pool], 1):
+            yield [form for target in _targets(relation) for form in _shifted(relation, target, keys, probe)]
+
+
+def _multiplied(keys: list[ColumnKey], probe: Values) -> list[list[tuple[ColumnKey, ...]]]:
+    """Sets of products to try in a sum: all of them, or else those with what may be a quantity."""
+    if len(keys) <= _NARROW:
+        return [list(itertools.combinations(keys, 2))] if len(keys) > 3 else []
+    whole = [key for key in keys if not np.any(probe[key] % 1 > 0)] if len(keys) < _BLOCK * 3 // 4 else []
+    smallest = sorted(whole, key=lambda key: _median(np.abs(probe[key])))[:_MOST_QUANTITIES]
+    return [[(key, other) for other in keys if other != key] for key in smallest]
 
 
 def _shifted(relation: Relation, target: Term, keys: list[ColumnKey], probe: Values) -> list[Formula]:
@@ -139,6 +158,9 @@ def _scaled(relation: Relation, target: Term, probe: Values) -> list[Formula]:
     factor = _median((actual / formula.of(probe))[np.abs(actual) >= _median(np.abs(actual))])
     factors = dict.fromkeys(float(f"{factor:.{digits}g}") for digits in (1, 3, 4, 6, 9))
     is_copy = len(relation) == 2 and abs(factor - 1) < _SAME
+    # Any two pairs of columns that are mostly equal make a proportion.
+    if len(relation) > 3 and any(power < 0 for _, power in formula.terms):
+        is_copy = any(_median(np.abs(term.of(probe) - actual)) == 0 for term, _ in formula.terms)
     return [] if is_copy or not np.isfinite(factor) else [replace(formula, constant=one) for one in factors]
 
 

@@ -25,7 +25,8 @@ _MOST_EXACT_VALUES, _FINEST_STEP, _MARGIN = 20, 5e-5, 2
 # A factor that was fitted to the rows could hide more.
 _FEW_ROUNDED, _COARSEST, _COARSEST_IF_FITTED = 0.01, 0.15, 0.04
 # In seconds: months and years differ from their mean lengths by up to two days.
-_LONG_UNIT, _CALENDAR_ERROR = 28 * 86_400, 2 * 86_400
+DAY = 86_400
+_LONG_UNIT, _CALENDAR_ERROR = 28 * DAY, 2 * DAY
 EXACT, LAST_DIGIT, ROUNDED_TERMS = range(3)
 
 
@@ -36,6 +37,7 @@ class Quantity:
     values: np.ndarray
     is_time: bool = False
     is_duration: bool = False
+    is_clock: bool = False  # A time of day, with no date.
 
     @cached_property
     def step(self) -> float:
@@ -135,6 +137,16 @@ class Elapsed(Formula):
         return f"seconds({self._joined('', '+', '-')}){divisor}"
 
 
+class OnTheClock(Elapsed):
+    """The time between two times of day, which may pass midnight. No expression can state it."""
+
+    def of(self, values: Values) -> np.ndarray:
+        return super().of(values) % (DAY / self.constant)
+
+    def __str__(self) -> str:
+        return f"the time from {self.terms[0][0]} to {self.terms[1][0]}"
+
+
 @dataclass(frozen=True)
 class Age(Elapsed):
     """The time from a column to one moment, in seconds since 1970. No expression can state it."""
@@ -168,7 +180,7 @@ class Fit(NamedTuple):
             for key in self.formula.keys
         ):
             return None
-        if isinstance(self.formula, Age):
+        if isinstance(self.formula, Age | OnTheClock):
             return None
         target = Term((self.formula.target,))
         due = f"greatest({self.formula}, 0)" if self.stops_at_zero else self.formula

@@ -46,7 +46,7 @@ _HINTS_ANYWHERE, _HINTS_AT_AN_END = (
 
 def words_of(key: ColumnKey) -> list[str]:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(key.label)).replace("%", " percent ")
-    return re.findall(r"[a-z]+", spaced.lower())
+    return re.findall(r"[^\W\d_]+", spaced.lower())
 
 
 def hint_of(key: ColumnKey) -> str:
@@ -67,6 +67,8 @@ def hint_of(key: ColumnKey) -> str:
         return COUNT
     if found := [_HINTS_ANYWHERE[word] for word in reversed(words) if word in _HINTS_ANYWHERE]:
         return found[0]
+    if "id" in words:
+        return KEY
     if "per" in words:
         return ""
     if "day" in words and {"week", "year", "month"}.intersection(words):

@@ -175,3 +175,43 @@ def test_sources_that_disagree_are_found_but_not_changes_between_periods(random)
     )
     assert len(flagged & wrong) >= 0.85 * max(len(flagged), len(wrong))
     assert not found(reports(random, [f"FY{year}" for year in range(2010, 2017)])[0], "conflicting_sources")
+
+
+def test_a_total_of_a_product_is_found_among_many_numbers(random):
+    frame = parts(random).assign(**{f"x{n}": random.normal(50, 9, ROWS).round(2) for n in range(8)})
+    frame["total"] = (frame.qty * frame.price + frame.tip).round(2)
+    frame.loc[WRONG, "total"] += 10
+    assert rows_of(frame, "broken_arithmetic") == WRONG
+
+
+@pytest.mark.parametrize("style", ["%H:%M", "%I:%M %p"])
+def test_a_duration_is_held_against_two_times_of_day_across_midnight(random, style):
+    start, minutes = parts(random).start.dt.floor("min"), random.integers(20, 400, ROWS)
+    end = start + pd.to_timedelta(minutes, unit="min")
+    frame = pd.DataFrame({"in": start.dt.strftime(style), "out": end.dt.strftime(style), "worked": minutes})
+    frame.loc[WRONG, "worked"] += 60
+    [one] = found(frame, "broken_arithmetic")
+    assert (one.cells[0].rows.tolist(), one.cells[0].expected.tolist()) == (WRONG, minutes[WRONG].tolist())
+
+
+def test_an_id_that_repeats_is_found_unless_another_id_names_the_rows(random):
+    frame = parts(random).assign(order_id=[f"A{n:05}" for n in range(ROWS)])
+    frame.loc[WRONG, "order_id"] = frame.order_id[0]
+    assert rows_of(frame, "near_key") == WRONG
+    assert not found(frame.assign(line_id=range(ROWS)), "near_key")
+
+
+def test_a_model_year_may_run_one_ahead(random):
+    sold = random.integers(1980, 2020, 3000)
+    frame = pd.DataFrame({"model_year": sold - random.integers(0, 6, 3000), "year_sold": sold})
+    frame.loc[:29, "model_year"] = sold[:30] + 1
+    assert not found(frame, "end_before_start")
+    frame.loc[:29, "model_year"] = sold[:30] + 3
+    assert rows_of(frame, "end_before_start") == list(range(30))
+
+
+def test_two_pairs_of_mostly_equal_columns_are_no_proportion(random):
+    first = pd.DataFrame({"school": random.integers(1, 80, ROWS), "system": random.integers(1, 40, ROWS)})
+    frame = first.join(first, rsuffix="_later")
+    frame.loc[WRONG, "school_later"] += 7
+    assert not found(frame, "broken_arithmetic")

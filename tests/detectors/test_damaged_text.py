@@ -106,7 +106,9 @@ def test_a_wrong_value_is_found_with_what_it_should_be(usual, wrong, kind, due):
             "Nguyễn",
             "col·legi",
         ],
-        [*NAMES, "AT&T; and R&D;", "<p>Salt &amp; Co</p>", "Why? Because", "Nan"],
+        [*NAMES, "AT&T; and R&D;", "a <b and b> c", "20%20", "Why? Because", "Nan"],
+        [*(f"<p>{name}</p>" for name in NAMES), "<p>Salt &amp; Co</p>"],
+        [*map(str, range(22000, 22400)), "22222"] * 3,
         [*NAMES, "Rocky 2", "1917"],
         [f"P{n}" for n in range(995, 1400)],
         [*IDS, *IDS, *IDS, *(f"X-{n}" for n in range(10, 22))],
@@ -203,3 +205,64 @@ def test_the_findings_need_neither_the_rows_nor_their_order():
 def test_damage_is_found_among_more_values_than_a_summary_keeps():
     frame = table([*(f"name {n}" for n in range(100_100)), "CafÃ©"])
     assert frame.dq.findings().cells()[["value", "expected"]].to_numpy().tolist() == [["CafÃ©", "Café"]]
+
+
+@pytest.mark.parametrize(
+    ("value", "plain"),
+    [
+        ("<b>Salt &amp; Co</b>", "Salt & Co"),
+        ("Salt<br/>Pepper", "Salt Pepper"),
+        ("New%20York", "New York"),
+        ("b'Reno'", "Reno"),
+    ],
+)
+def test_leftovers_of_code_among_plain_text_are_taken_out(value, plain):
+    frame = table([*NAMES, value])
+    assert flagged(frame) == {value: ("escaped_text", plain)}
+    assert cleaned(frame)["x"].tolist() == [*NAMES, plain]
+
+
+def test_phone_numbers_in_a_second_common_style_get_the_first():
+    others = [f"{n}555{n + 1000}" for n in range(500, 560)]
+    assert flagged(table(PHONES + others)) == {
+        one: ("odd_values", f"{one[:3]}-555-{one[6:]}") for one in others
+    }
+
+
+def test_a_time_of_day_has_at_most_59_minutes():
+    times = [f"{hour}:{minute:02}" for hour in range(5, 27) for minute in (0, 15, 59)]
+    assert list(flagged(table([*times, "9:75", "10:30:61"]))) == ["9:75", "10:30:61"]
+
+
+@pytest.mark.parametrize(
+    ("label", "values", "filler"),
+    [
+        ("zip", [str(n) for n in range(10_007, 99_000, 400)] * 2, "99999"),
+        ("x", PHONES, "000-000-0000"),
+        ("x", PHONES, "123-456-7890"),
+        ("x", [f"{name}@example.org" for name in NAMES], "none@example.org"),
+    ],
+)
+def test_a_made_up_code_is_found_from_the_summaries(label, values, filler):
+    frame = table([*values, *[filler] * 12], label).assign(row=lambda own: range(len(own)))
+    [found] = [one for one in DataQuality(frame).findings(cells=False) if one.kind == "default_value"]
+    assert (found.wrong_values, found.rows) == ((filler,), 12)
+    assert frame.dq.clean(frame.dq.suggest_fixes()).changes.empty
+
+
+def test_a_postal_code_that_was_cut_short_gets_no_leading_zero():
+    codes = [str(98100 + n % 90) for n in range(900)]
+    assert flagged(table([*codes, "9810", "98126-2920"], "zip")) == {
+        "9810": ("odd_values", None),
+        "98126-2920": ("odd_values", None),
+    }
+
+
+def test_a_few_decimal_commas_among_points_are_found_and_mended():
+    frame = table([*(f"{n}.25" for n in range(1, 200)), "3,75"])
+    assert flagged(frame) == {"3,75": ("odd_values", "3.75")}
+    assert float(cleaned(frame)["x"].iloc[-1]) == 3.75
+
+
+def test_a_short_code_that_recurs_is_no_slip():
+    assert flagged(table(["GasA"] * 2800 + ["GasW"] * 27 + ["Wall"] * 6)) == {}

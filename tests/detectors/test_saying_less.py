@@ -147,3 +147,32 @@ def test_a_lone_column_of_one_word_is_no_tick_box(parcels):
     assert messages(parcels.assign(currency=np.where(parcels["id"] % 3, "USD", None))) == [
         "currency is missing in 200 rows (33.3%)."
     ]
+
+
+def test_a_dry_day_is_no_anomaly_where_it_rained_on_that_date_in_other_years():
+    random, days = np.random.default_rng(0), pd.date_range("2012-01-01", "2015-12-31")
+    rain = (random.exponential(8, len(days)) * (random.random(len(days)) < 0.45)).round(1)
+    found = DataQuality(pd.DataFrame({"day": days, "rain": rain})).anomalies()
+    assert (found["observed"] > found["expected"]).all()
+
+
+def test_a_series_of_working_days_has_holidays_but_no_long_outage():
+    days = pd.bdate_range("2020-01-01", "2021-12-31")
+    frame = pd.DataFrame({"day": days, "close": np.random.default_rng(0).normal(50, 1, len(days))})
+    frame = frame[frame.index % 28 != 9]
+    assert "rows" not in DataQuality(frame).anomalies()["metric"].tolist()
+    outage = frame[~frame["day"].between("2021-03-01", "2021-03-20")]
+    assert "rows" in DataQuality(outage).anomalies()["metric"].tolist()
+
+
+def test_amounts_in_text_repeat_by_chance_as_numbers_do():
+    prices = pd.DataFrame({"price": np.random.default_rng(0).lognormal(3, 0.7, 2000).round(2)})
+    for frame in (prices, prices.astype(str)):
+        assert "duplicate_rows" not in [one.kind for one in DataQuality(frame).findings()]
+
+
+def test_zeros_in_many_columns_are_one_finding():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(100, 5, (ROWS, 5)).round(1), columns=list("abcde"))
+    frame.loc[7] = 0.0
+    [found] = DataQuality(frame).findings()
+    assert (found.kind, [part.column.label for part in found.parts]) == ("implausible_zeros", list("abcde"))

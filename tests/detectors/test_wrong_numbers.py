@@ -56,6 +56,13 @@ FAULTS = [
         40,
         years(100),
     ),
+    ("wrong_unit", "x", draw("lognormal", 3, 0.6), 40, lambda v: v * 100),
+    ("wrong_unit", "temp", draw("normal", 36.9, 0.5, digits=1), 40, lambda v: v * 1.8 + 32),
+    ("wrong_unit", "tmax", draw("normal", 8, 6, digits=1), 40, lambda v: v + 273.15),
+    ("wrong_unit", "Größe", draw("normal", 170, 9), 40, lambda v: v / 2.54),
+    ("implausible_zeros", "Alter", draw("integers", 18, 90), 6, lambda v: 0),
+    ("disguised_missing", "q7", draw("integers", 1, 6), 20, lambda v: 9),
+    ("wrong_century", "opened", days("1940-01-01", "2000-01-01"), 12, years(100)),
     ("wrong_century", "paid", days("2015-01-01", "2024-01-01"), 3, years(-100)),
     ("wrong_century", "year", draw("integers", 1990, 2020), 2, lambda v: v + 100),
     ("out_of_bounds", "latitude", draw("uniform", -60, 80, digits=4), 2, lambda v: 105.5),
@@ -198,3 +205,8 @@ def test_yearly_figures_in_a_monthly_series_are_no_stuck_sensor():
     assert "flat_runs" not in set(frame.dq.findings().to_frame()["kind"])
     frame.loc[300:400, "price"] = price[300]
     assert "flat_runs" in set(frame.dq.findings().to_frame()["kind"])
+
+
+def test_places_across_the_date_line_have_no_wrong_sign():
+    longitudes = [*draw("uniform", -170, -65, digits=4), 144.8, 145.7]
+    assert not found_in(pd.DataFrame({"longitude": longitudes}))

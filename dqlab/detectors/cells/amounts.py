@@ -12,6 +12,7 @@ from dqlab.detectors import ambiguous_numbers, chances
 from dqlab.detectors.ambiguous_numbers import NONE, Doubt
 from dqlab.detectors.cells.placeholders import blank_words
 from dqlab.detectors.chances import LIKELY
+from dqlab.detectors.columns.text import MOSTLY
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.remedies.recipes import split_amount
@@ -21,8 +22,8 @@ from dqlab.table.parsing import markers, numbers
 
 _WITH_UNITS = Claim("numbers_with_units", "has {cells} with a number written as text with a unit")
 _AS_TEXT = Claim("numbers_as_text", "has {cells} with a number written as text")
-# A reading must fit this share of the cells. The commonest values are probed first, to leave early.
-MOSTLY, PROBED = 0.85, 300
+# The commonest values are probed first, to leave early.
+PROBED = 300
 # For each dimension, the spellings of its units and their sizes.
 _DIMENSIONS: tuple[dict[str, float], ...] = (
     {
@@ -71,6 +72,11 @@ _ACCOUNTING_ZERO = re.compile(rf"(?:{numbers.CURRENCY})\s*-|-\s*(?:{numbers.CURR
 _DIGITS = "(?P<digits>[.,]?\\d(?:[\\d.,' \u00a0\u2009\u202f\u2019]*\\d)?(?:[eE][+-]?\\d+)?)"
 
 
+def has_digits(words: pd.Series) -> bool:
+    """A quick test, which spares columns of plain words the parsers."""
+    return any(map(str.isdigit, "".join(words.index[:PROBED])))
+
+
 def without_placeholders(words: pd.Series) -> tuple[pd.Series, list[str]]:
     """Among numbers or dates, even "unknown" and "none" stand for a missing value.
 
@@ -114,7 +120,7 @@ def _accounting_zeros(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
 
 @cell_detector("Numbers", Stage.NUMBERS)
 def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
-    if not len(search.words(key)):
+    if not has_digits(search.words(key)):
         return
     yield from _accounting_zeros(search, key)
     words, placeholders = without_placeholders(escaped(search.words(key)))
@@ -175,7 +181,7 @@ class _AmountColumn:
             reason,
             doubt.confidence,
             doubt.question,
-            is_guess=not doubt.is_more_likely_than_not,
+            is_guess=not doubt.is_more_likely_than_not or (bool(factors) and len(self._read) == 1),
             decimal=self._decimal,
             units=factors,
         )

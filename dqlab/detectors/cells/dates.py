@@ -10,8 +10,9 @@ import pyarrow as pa
 from dqlab.common import display
 from dqlab.detectors import chances
 from dqlab.detectors.ambiguous_numbers import NONE, Doubt
-from dqlab.detectors.cells.amounts import MOSTLY, PROBED, without_placeholders
+from dqlab.detectors.cells.amounts import PROBED, has_digits, without_placeholders
 from dqlab.detectors.cells.placeholders import blank_words
+from dqlab.detectors.columns.text import MOSTLY
 from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.remedies.recipes import parse_date
@@ -52,7 +53,7 @@ def _code_of(name: str, found: re.Match[str]) -> str:
 
 @cell_detector("Dates", Stage.DATES)
 def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
-    if not len(search.words(key)):
+    if not has_digits(search.words(key)):
         return
     words, placeholders = without_placeholders(escaped(search.words(key)))
     probed = words[:: max(len(words) // PROBED, 1)]

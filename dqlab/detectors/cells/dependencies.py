@@ -12,8 +12,10 @@ from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.dependencies import AGREE, Votes
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.search import CellSearch, label_of, seconds_of
+from dqlab.meanings.names import hint_of
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import CODE, KEY
 
 # The causes that correct one column in a round, and the sound groups that a table lists for later batches.
 _MOST_FIXES, _MOST_KEYS = 3, 2000
@@ -79,6 +81,10 @@ def _has_real_exceptions(search: CellSearch, cause: ColumnKey, effect: ColumnKey
     valid = votes.count[votes.is_outvoted & votes.wins[votes.value]].sum()
     if valid > max(_MOST_VALID * len(votes.rows), _FEWEST_SLIPS):
         return True
+    # Two short scales of numbers go together, but neither names the other.
+    is_short = max(len(votes.cause.counts), len(votes.effect.counts)) <= _FEWEST_NAMES
+    if is_short and all(search.meaning(key).kind == kinds.NUMBER for key in (cause, effect)):
+        return hint_of(cause) not in (KEY, CODE)
     # Most tails tell the species, and most counts another count. An unnamed id has more to show.
     if search.meaning(cause).is_quantity:
         is_thin = len(votes.effect.counts) < _FEWEST_NAMES and np.median(votes.size) < _ROWS_OF_A_GROUP

@@ -85,7 +85,8 @@ def _may_be_real(found: dict[str, str], words: pd.Series) -> set[str]:
 
 def _stands_alone(word: str, found: dict[str, str], words: pd.Series) -> bool:
     """It is frequent itself, and the column's only suspect: "Excluded" beside "Included"."""
-    return len(found) < _SCATTERED and words[word] >= max(_FREQUENT, _NEGLIGIBLE * words[found[word]])
+    negligible = _NEGLIGIBLE * words[found[word]] if len(word) >= _SHORT else 0
+    return len(found) < _SCATTERED and words[word] >= max(_FREQUENT, negligible)
 
 
 def _with_the_same_slip(slips: dict[str, str], rare: pd.Series) -> dict[str, str]:

@@ -6,6 +6,7 @@ from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import ERROR, INFO, WARNING, Finding, share_of
 from dqlab.detectors.registry import column_detector
+from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.summaries.column import ColumnSummary
 from dqlab.table import kinds
@@ -55,6 +56,8 @@ def mixed_types(column: ColumnEvidence) -> Iterator[Finding]:
 def constant(column: ColumnEvidence) -> Iterator[Finding]:
     """A rare yes, or a rare amount among zeros, is what such a column is for."""
     if column.present < 2 or column.meaning.name == TICK_BOX:
+        return
+    if distinct_in(column.summary)[0] > 2 * (1 - _NEAR_CONSTANT) * column.present + 1:
         return
     top, *rare = most_frequent(column.summary, 4, column.type.zone)
     value, others = display.quoted(top.value), column.present - top.rows

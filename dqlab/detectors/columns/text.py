@@ -11,13 +11,16 @@ from dqlab.common import display
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import INFO, WARNING, Finding, examples, share_of
 from dqlab.detectors.registry import column_detector
+from dqlab.detectors.text.zeros import is_named_as_fixed
 from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.frequencies import most_frequent
 from dqlab.summaries.text import TextSummary
 from dqlab.table import kinds, parsing
+from dqlab.table.meanings import CODE, KEY
 from dqlab.table.parsing import markers, numbers
 
-_MOSTLY = 0.9
+# A reading as numbers or dates must fit this share of the cells.
+MOSTLY = 0.85
 # Markers in a spelling that a name has too.
 _NAMES = frozenset({"Nan", "Nat", "nat", "NAT", "Null"})
 _FEWEST_NAMES, _TIMES_AS_COMMON = 50, 3
@@ -30,7 +33,7 @@ def _real(text: TextSummary, trait: str) -> int:
 
 
 def _mostly(text: TextSummary, trait: str) -> bool:
-    return (real := _real(text, trait)) > 0 and text.traits.get(trait, 0) >= _MOSTLY * real
+    return (real := _real(text, trait)) > 0 and text.traits.get(trait, 0) >= MOSTLY * real
 
 
 def placeholders_in(column: ColumnEvidence, text: TextSummary) -> dict[str, int]:
@@ -112,6 +115,8 @@ def are_strays(text: pa.Array, kind: str) -> np.ndarray:
 def _holds_codes(column: ColumnEvidence, text: TextSummary) -> bool:
     """Digits with leading zeros, long ids, versions and the like belong in text."""
     counts = column.summary.lanes[kinds.TEXT].counts
+    if is_named_as_fixed(column.key) and column.meaning.name in (CODE, KEY):
+        return True
     if text.traits.get("code", 0) >= numbers.FEWEST_CODES * text.count:
         return True
     return counts is not None and numbers.are_codes(

@@ -10,17 +10,22 @@ from dqlab.common import display
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.finding import Finding
 from dqlab.detectors.formula_search import formulas
-from dqlab.detectors.formulas import Fit
+from dqlab.detectors.formulas import EXACT, Fit, Quantity
 from dqlab.detectors.registry import row_detector
 from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
+from dqlab.table.meanings import TIME
+
+# Rounding along the way can cost so many units of the last digit.
+_LAST_DIGITS = 3
+_CLOCK = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$"
 
 
 @row_detector("Sums, products and durations")
 def broken_arithmetic(search: CellSearch) -> Iterator[Finding]:
     told = np.zeros(len(search.frame.rows), dtype=bool)
-    for fit in formulas(search.quantities):
-        keys, is_broken = fit.formula.keys, fit.is_broken
+    for fit in formulas(search.quantities | _clocks(search)):
+        keys, is_broken = fit.formula.keys, _clearly_broken(search, fit)
         # One wrong cell breaks every formula that it is in.
         if not (is_broken & ~told).any() or _has_a_missing_term(search, fit):
             continue
@@ -38,13 +43,37 @@ def broken_arithmetic(search: CellSearch) -> Iterator[Finding]:
             claim, keys, pd.Series(is_broken), expected=expected, expectation=fit.expectation
         )
         first = found.cells[0]
-        pairs = zip(first.values[:3], first.expected[:3], strict=True)
-        examples = display.listing([f"{display.cell(value)} for {display.cell(due)}" for value, due in pairs])
+        pairs = zip(first.values[:50], first.expected[:50], strict=True)
+        shown = dict.fromkeys(f"{display.cell(value)} for {display.cell(due)}" for value, due in pairs)
+        examples = display.listing(list(shown)[:3])
         rows = f"{found.rows:,} of {display.count(fit.tested, 'row')}"
         said = (
             f"follows the wrong {source} in {rows}" if source else f"equals {fit.formula} in all but {rows}"
         )
         yield replace(found, message=f"{keys[0]} {said}: {examples}.")
+
+
+def _clocks(search: CellSearch) -> dict[ColumnKey, Quantity]:
+    """The times of day, if there are two to take a difference of."""
+    keys = [key for key in search.keys if search.meaning(key).name == TIME and len(search.words(key))]
+    keys = [key for key in keys if key not in search.quantities]
+    found = {}
+    for key in keys if len(keys) > 1 else ():
+        if coded := search.coded(key):
+            parts = coded.values.astype(str).str.lower().str.extract(_CLOCK)
+            hours, minutes, seconds = (parts[at].astype(float).to_numpy() for at in range(3))
+            hours = np.where(parts[3].isna(), hours, hours % 12 + 12 * parts[3].isin(["p"]))
+            since = np.append(3600 * hours + 60 * minutes + np.nan_to_num(seconds), np.nan)
+            found[key] = Quantity(since[coded.codes], is_time=True, is_clock=True)
+    return found
+
+
+def _clearly_broken(search: CellSearch, fit: Fit) -> np.ndarray:
+    """Where most of the breaks are in the last digit, figures were rounded along the way."""
+    target = search.quantities[fit.formula.target]
+    is_close = np.abs(target.values - fit.expected) <= (_LAST_DIGITS + 0.5) * target.step
+    is_rounding = fit.rounding != EXACT and 2 * np.sum(is_close & fit.is_broken) > fit.is_broken.sum()
+    return np.asarray(fit.is_broken & ~(is_close & is_rounding))
 
 
 def _corrected(search: CellSearch, key: ColumnKey) -> np.ndarray:

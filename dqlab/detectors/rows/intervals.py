@@ -21,6 +21,8 @@ _FEWEST_ROWS, _SAMPLED_ROWS, _MOST_TIMES = 50, 30_000, 8
 _MOST_BROKEN, _BEYOND_CHANCE = 0.02, 10
 # No time at all is wrong where the usual one is this many steps of the clock, and under this share take none.
 _LONG, _RARELY_ZERO = 300, 0.005
+# So many rows that are out of order by just one year show a convention.
+_RUNNING_AHEAD = 20
 # A speed is too high at this many times the 99th percentile, if that is within this many times the median.
 _TOO_FAST, _STEADY = 2.25, 5
 ENDS = {"min": "max", "minimum": "maximum", "low": "high", "lower": "upper", "start": "end", "begin": "end"}
@@ -67,10 +69,13 @@ def ends_before_starts(search: CellSearch) -> Iterator[Finding]:
         tick = next((step for step in (86_400, 3600, 60) if not np.any(known % step)), 1)
         is_strict = is_time and np.median(known) >= _LONG * tick and np.mean(known == 0) < _RARELY_ZERO
         is_wrong = (lengths <= 0) if is_strict else (lengths < 0)
-        if not (is_wrong & ~told).any():
+        is_year = search.meaning(end).name == meanings.YEAR
+        # A model's year or a fiscal one runs ahead of the calendar's.
+        runs_ahead = is_year and known.min() == -1 and is_wrong.sum() >= _RUNNING_AHEAD
+        if runs_ahead or not (is_wrong & ~told).any():
             continue
         told |= is_wrong
-        verbs = ["is before" if is_time else "is below"] if np.any(known < 0) else []
+        verbs = ["is before" if is_time or is_year else "is below"] if np.any(known < 0) else []
         verbs += ["equals"] if is_strict and np.any(known == 0) else []
         given = {"left": label_of(start), "operator": "<" if is_strict else "<=", "right": label_of(end)}
         claim = Claim(

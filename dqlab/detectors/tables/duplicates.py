@@ -122,7 +122,7 @@ def _chance_of_a_match(column: ColumnEvidence) -> float:
         # The repeats of an identifier are the fault itself. By chance, some values would occur once.
         has_no_single = lane.counts is not None and lane.counts.counts.min(initial=2) > 1
         is_varied = lane.distinct[1][0] >= max(0.3 * column.rows, 10)
-        if is_varied and (lane.family == kinds.TEXT or has_no_single):
+        if is_varied and ((lane.family == kinds.TEXT and not column.meaning.is_quantity) or has_no_single):
             continue
         if lane.counts is not None and lane.counts.opens is None:
             matches += float((lane.counts.counts * (lane.counts.counts - 1.0)).sum())

@@ -16,7 +16,7 @@ from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Finding
 from dqlab.detectors.registry import Stage, cell_detector, column_detector
 from dqlab.detectors.search import CellSearch, escaped
-from dqlab.detectors.text import encodings, intruders, shapes, spreadsheets, zeros
+from dqlab.detectors.text import encodings, fillers, intruders, shapes, spreadsheets, zeros
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.meanings import names
 from dqlab.state.state import State
@@ -27,10 +27,11 @@ from dqlab.table.parsing import markers
 # A value belongs to the first check that reports it, so those that can name a cause come first.
 _OF_NUMBERS = (spreadsheets.rounded_codes, zeros.lost_zeros, shapes.broken_shapes)
 _OF_TEXT = (
-    *(encodings.garbled, encodings.escaped, encodings.invisible),
+    *(encodings.garbled, encodings.escaped, encodings.marked_up, encodings.invisible, fillers.fillers),
     *(spreadsheets.turned_into_dates, spreadsheets.turned_into_fractions, *_OF_NUMBERS),
-    *(shapes.broken_formats, intruders.among_answers, intruders.among_abbreviations),
-    *(intruders.among_words, intruders.single_letters),
+    *(shapes.mixed_punctuation, shapes.broken_formats, shapes.impossible_clocks),
+    *(intruders.among_answers, intruders.among_abbreviations),
+    *(intruders.among_words, intruders.single_letters, intruders.other_decimal_mark),
 )
 _SUBJECT = "Damaged text and codes"
 _LEAD = 12

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from html.entities import html5
+from urllib.parse import unquote
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from dqlab.detectors.text.values import Damage, DistinctValues
 _GARBLED = Claim("garbled_text", "has garbled characters in {cells}")
 _INVISIBLE = Claim("garbled_text", "has invisible characters in {cells}")
 _ENTITIES = Claim("escaped_text", "has HTML entities in {cells}")
+_MARKUP = Claim("escaped_text", "has tags or other leftovers of code in {cells}")
 _ESCAPES = Claim("escaped_text", "has escapes in place of characters in {cells}")
 
 # How UTF-8 starts when it is read a byte at a time. This spares other text the slower test of ftfy.
@@ -44,6 +46,11 @@ _ESCAPE = re.compile(
 )
 # In markup, JSON and addresses, escapes are as they should be.
 _SOURCE_CODE = r'</[A-Za-z]+>|<[A-Za-z][^<>]*(?:/|=[^<>]*)>|<(?:br|p)>|^[\[{].*"'
+# Among plain text: HTML's own tags, a space as an address has it, and what Python prints for bytes.
+_TAG = r"(?i:</?(?:a|b|i|u|p|br|em|strong|span|div|font|su[bp]|li|ul)(?: [^<>]*=[^<>]*| ?/)?>)"
+_URL_ENCODED, _BYTES = r"^[^\s/=]*\pL%20[^\s/=]*$", r"^b'([^'\\]*)'$"
+# With tags in more of the rows, the column is meant to hold HTML.
+_MOST_MARKED_UP = 0.1
 
 
 def garbled(values: DistinctValues) -> Iterator[Damage]:
@@ -154,6 +161,23 @@ def escaped(values: DistinctValues) -> Iterator[Damage]:
     if found := {text: new for text in plain if (new := _unescaped(text)) != text}:
         claim = _ENTITIES if all(map(_ENTITY.search, found)) else _ESCAPES
         yield Damage(claim, found, f"Should the escapes in {values.key} be decoded?", chances.DECODED)
+
+
+def marked_up(values: DistinctValues) -> Iterator[Damage]:
+    if not values.has_any("<%'"):
+        return
+    is_marked = values.containing(f"{_TAG}|{_URL_ENCODED}|{_BYTES}")
+    if 0 < values.share(is_marked) <= _MOST_MARKED_UP:
+        found = {stored: _plain(text) or None for stored, text in values.pairs(is_marked)}
+        question = f"Should {values.key} hold plain text only?"
+        yield Damage(_MARKUP, found, question, chances.RESHAPED)
+
+
+def _plain(text: str) -> str:
+    if not re.search(_TAG, text):
+        return re.sub(_BYTES, r"\1", text) if text.endswith("'") else unquote(text)
+    spaced = re.sub(r"(?i)(?=</?(?:br|p|div|li)\b)", " ", text)
+    return " ".join(_unescaped(re.sub(_TAG, "", spaced)).split())
 
 
 def _unescaped(text: str) -> str:

@@ -68,6 +68,22 @@ def among_answers(values: DistinctValues) -> Iterator[Damage]:
         yield Damage(claim, found, f"Should {values.key} write yes and no in one way each?", chances.RESHAPED)
 
 
+def other_decimal_mark(values: DistinctValues) -> Iterator[Damage]:
+    """As "3,75" among 4.25. With three digits after it, a mark might be that of thousands."""
+    if values.meaning.is_identifier or not (values.has_any(".") and values.has_any(",")):
+        return
+    marked = {mark: values.matching(rf"-?\d+[{mark}]\d\d?") for mark in ".,"}
+    odd, usual = sorted(marked, key=lambda mark: values.share(marked[mark]))
+    is_minority = 0 < 2 * values.share(marked[odd]) < values.share(marked[usual])
+    if is_minority and values.share(values.matching(r"-?\d+(?:[.,]\d+)?")) >= 1 - _MOST_ROWS:
+        found = {stored: text.replace(odd, usual) for stored, text in values.pairs(marked[odd])}
+        name = "comma" if odd == "," else "point"
+        claim = Claim("odd_values", f"has a decimal {name}, unlike its other numbers, in {{cells}}")
+        yield Damage(
+            claim, found, f"Is the {name} in these values of {values.key} a decimal mark?", chances.RESHAPED
+        )
+
+
 def among_abbreviations(values: DistinctValues) -> Iterator[Damage]:
     """As "Texas" and "N.Y." among two-letter codes."""
     width = int(values.lengths[values.counts.argmax()])

@@ -1,7 +1,7 @@
 """A few values that break the shape of their column's codes, or the format of its rule pack."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -29,6 +29,8 @@ _OF_ROWS, _OF_VALUES, _FEWEST_VALUES = 0.94, 0.9, 30
 _SHORTEST, _SHORTEST_HASH = 4, 8
 # Another shape is a second kind of code if it has this many distinct values, and this share of them.
 _FEWEST_OF_A_KIND, _SHARE_OF_A_KIND = 10, 0.02
+# Punctuation tells short codes apart, as it does 12.34 and 123.4, but not those with so many digits.
+_FEWEST_DIGITS = 9
 _NUMBERED = re.compile(r"(\D*)(\d+)")
 
 
@@ -45,6 +47,15 @@ def broken_formats(values: DistinctValues) -> Iterator[Damage]:
         is_wrong &= ~is_code | (2 * values.counts < np.median(values.counts))
     if is_wrong.any():
         claim = Claim("odd_values", f"has no valid {_FORMAT_NAMES[name]} in {{cells}}")
+        yield Damage(claim, dict.fromkeys(values.stored.filter(is_wrong).to_pylist()), say_nothing=True)
+
+
+def impossible_clocks(values: DistinctValues) -> Iterator[Damage]:
+    """Hours are left alone, as a timetable or a duration goes on past 24."""
+    if values.meaning.name != meanings.TIME or values.meaning.kind != kinds.TEXT:
+        return
+    if (is_wrong := values.containing(r"^\d\d?(?::\d\d)?:[6-9]\d")).any():
+        claim = Claim("odd_values", "has over 59 minutes or seconds in {cells}")
         yield Damage(claim, dict.fromkeys(values.stored.filter(is_wrong).to_pylist()), say_nothing=True)
 
 
@@ -77,14 +88,39 @@ def broken_shapes(values: DistinctValues) -> Iterator[Damage]:
         if is_padded or not _continues(text, usual)
     }
     if found:
-        like = display.quoted(example).replace("{cells}", "cells")
-        claim = Claim("odd_values", f"has codes like {like}, and another shape in {{cells}}")
-        yield Damage(
-            claim,
-            found,
-            f"Should these values of {values.key} have the shape of the others?",
-            chances.RESHAPED,
-        )
+        yield _other_shape(values, example, found)
+
+
+def mixed_punctuation(values: DistinctValues) -> Iterator[Damage]:
+    """Long codes of equally many digits, such as phone numbers, that are written in several ways."""
+    if len(values) < _FEWEST_VALUES or values.meaning.name == meanings.TIME or not values.has_any("-( ."):
+        return
+    if values.meaning.kind != kinds.TEXT or values.share(values.has_digit) < _OF_ROWS:
+        return
+    digits = np.asarray(pc.count_substring_regex(values.text, "[0-9]"))
+    usual = np.bincount(digits, values.counts).argmax()
+    is_alike = (digits == usual) & values.matching(r"[-\d(). /]+")
+    if usual < _FEWEST_DIGITS or values.share(is_alike) < _OF_ROWS:
+        return
+    alike = values.where(is_alike)
+    codes = np.asarray(parsing.shapes(alike.text).dictionary_encode().indices)
+    is_usual = codes == np.bincount(codes, alike.counts).argmax()
+    example = pc.min(alike.text.filter(is_usual)).as_py()
+    # The same marks in other places are part of the code, as the hyphens of an ISBN are.
+    found = {
+        stored: _reshaped(text, example, is_padded=False)
+        for stored, text in alike.pairs(~is_usual)
+        if re.sub(r"\d", "", text) != re.sub(r"\d", "", example)
+    }
+    if found and alike.share(is_usual) > 0.5:
+        yield _other_shape(values, example, found)
+
+
+def _other_shape(values: DistinctValues, example: str, found: dict[Hashable, str | None]) -> Damage:
+    like = display.quoted(example).replace("{cells}", "cells")
+    claim = Claim("odd_values", f"has codes like {like}, and another shape in {{cells}}")
+    question = f"Should these values of {values.key} have the shape of the others?"
+    return Damage(claim, found, question, chances.RESHAPED)
 
 
 def _continues(text: str, usual: pa.Array) -> bool:

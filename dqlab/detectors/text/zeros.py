@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow.compute as pc
 
 from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
@@ -20,6 +21,8 @@ _NARROWEST, _MOST_LOST = 4, 2
 # The full width is the greatest that this share of the rows has. Longer codes, as ZIP+4 is, are another kind.
 _AT_FULL_WIDTH = 0.25
 _MOSTLY, _PADDED = 0.9, 0.2
+# Codes are those of one region if this share of them has the same first digit.
+_OF_ONE_REGION = 0.9
 
 
 def is_named_as_fixed(key: ColumnKey) -> bool:
@@ -52,8 +55,16 @@ def lost_zeros(values: DistinctValues) -> Iterator[Damage]:
     is_counted = not is_padded.any() and np.mean(codes.lengths < width - most_lost) > 0.002
     if width < _NARROWEST or is_counted or codes.share(codes.lengths == width) < _AT_FULL_WIDTH:
         return
-    if found := {stored: text.zfill(width) for stored, text in codes.pairs(is_short)}:
+    found = {stored: text.zfill(width) for stored, text in codes.pairs(is_short)}
+    if found and (is_padded.any() or not _are_cut_short(codes, is_short)):
         claim = Claim("lost_zeros", f"has codes of {width} digits, and has lost leading zeros in {{cells}}")
         yield Damage(
             claim, found, f"Should every code in {values.key} be text of {width} digits?", chances.LOST_ZEROS
         )
+
+
+def _are_cut_short(codes: DistinctValues, is_short: np.ndarray) -> bool:
+    """As 9810 is among 98101 and 98122: it starts as nearly all do, so it lacks some other digit."""
+    firsts = np.asarray(pc.utf8_slice_codeunits(codes.text, 0, 1).dictionary_encode().indices)
+    is_usual = firsts == np.bincount(firsts, codes.counts).argmax()
+    return codes.share(is_usual) >= _OF_ONE_REGION and bool(is_usual[is_short].mean() > 0.5)

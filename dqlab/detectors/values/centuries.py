@@ -19,6 +19,8 @@ _SHORTEST_GAP, _ROWS_BESIDE = 3, 30
 # A shorter gap sets apart only a few rows. Those that would lie among the others are at most a minority.
 _LONG_GAP, _FEW, _MINORITY = 20, 0.05, 0.2
 _MOST_GAPS = 20
+# Fewer values beyond a long gap may be the early pioneers of a long history.
+_SEVERAL = 5
 
 
 def wrong_century(ordered: OrderedValues) -> WrongValues | None:
@@ -68,12 +70,12 @@ def _fits(side: TailValues, years: np.ndarray, count: int) -> bool:
     ):
         return False
     inside = (first - 1 <= moved) & (moved <= last + 1)
-    if gap >= last - first and inside.all():
-        return bool(share <= _FEW)
+    if (gap >= last - first or (gap >= _LONG_GAP and count >= _SEVERAL)) and inside.all() and share <= _FEW:
+        return True
     # Otherwise they go on from the other end, where the program's hundred years began or ended.
     is_completed = (years[:count].min() >= 2000 if side.sign > 0 else years[:count].max() < 2000) and (
         min(years[:count].min(), moved.min()) >= _EARLIEST and max(years[:count].max(), moved.max()) < _LATEST
     )
     joins = side.sign * (rest[-1] - moved[0]) <= min(gap / 2, _SHORTEST_GAP)
     most = _FEW if gap < _LONG_GAP else _MINORITY if inside.sum() > count / 4 else 1
-    return bool(is_completed and joins and share <= most)
+    return bool(is_completed and joins and share <= most and (count > 1 or gap >= _LONG_GAP))

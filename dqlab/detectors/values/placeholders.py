@@ -20,6 +20,8 @@ _DAYS = sorted(int(np.datetime64(day, "D").astype(int)) * _DAY for day in marker
 _YEARS = frozenset(int(day[:4]) for day in markers.DAYS)
 # A date among the others is a placeholder from so many rows, if it has so many times those of its peers.
 _FEWEST_ON_A_DAY, _TIMES_ITS_PEERS = 4, 2.6
+# What surveys write for "refused", "don't know" and "no answer", and the rows that show a scale's top in use.
+_SURVEY_CODES, _ROWS_AT_THE_TOP = (7, 8, 9, 77, 88, 97, 98, 99), 20
 
 
 def placeholders(ordered: OrderedValues) -> WrongValues | None:
@@ -36,6 +38,8 @@ def placeholders(ordered: OrderedValues) -> WrongValues | None:
         found, rest, is_sure = np.union1d(found, inner), rest.without(inner), False
     if column.meaning.name == YEAR and len(first := _first_year(rest)):
         found, rest = np.union1d(found, first), rest.without(first)
+    if family == kinds.NUMBER and len(codes := _beyond_a_scale(rest)):
+        found, rest = np.union1d(found, codes), rest.without(codes)
     if not len(found) or not len(rest.values):
         return None
     rows = int(ordered.times(found).sum())
@@ -58,6 +62,19 @@ def _first_year(ordered: OrderedValues) -> np.ndarray:
         len(years) >= 10 and years[0] in _YEARS and years[1] - years[0] >= 10 * np.median(np.diff(years))
     )
     return years[: int(is_apart and ordered.rows[0] >= 3)]
+
+
+def _beyond_a_scale(ordered: OrderedValues) -> np.ndarray:
+    """As 8 and 9 after 1 to 5. The top of a scale is in use, where a count would trail off with gaps."""
+    values, rows = ordered.values, ordered.rows
+    steps = int(np.sum(values == np.arange(len(values)) + values[0])) if len(values) <= _OUTERMOST else 0
+    if not 2 <= steps < len(values) or values[0] not in (0, 1) or values[steps] < values[steps - 1] + 3:
+        return values[:0]
+    is_scale = (
+        rows[steps - 1] >= max(_ROWS_AT_THE_TOP, rows.max() / 20) and rows[steps:].sum() <= rows.sum() / 5
+    )
+    is_coded = is_scale and values[-1] % 10 == 9 and np.isin(values[steps:], _SURVEY_CODES).all()
+    return values[steps:] if is_coded else values[:0]
 
 
 def _crowded_days(ordered: OrderedValues) -> np.ndarray:

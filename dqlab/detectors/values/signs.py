@@ -16,6 +16,8 @@ _RARE, _FEW, _FEWEST_ROWS = 0.02, 3, 30
 _EVIDENCE, _EVIDENCE_IF_SIGNED = 1.5, 5
 # Under such a name, the size of one must also pass this share of the rows. Some airports are below the sea.
 _WELL_INSIDE = 0.4
+# Places within so many degrees of the others, round the back of the globe, are neighbours: Guam and Hawaii.
+_ACROSS_THE_DATE_LINE = 60
 _SIGNED = vocabulary(
     "temp temperature tmin tmax dew dewp elevation altitude alt profit income earnings balance net worth "
     "return returns surplus saving savings residual offset delay lag z"
@@ -36,6 +38,8 @@ def signs(ordered: OrderedValues) -> WrongValues | None:
     if rows > max(_RARE * ordered.total, _FEW) or len(turned) - count < 3:
         return None
     if -turned[count - 1] > 3 * turned[-1]:  # They would be extreme with either sign.
+        return None
+    if is_place and 360 + np.median(turned[:count]) - turned[-1] < _ACROSS_THE_DATE_LINE:
         return None
     below = np.append(0, np.cumsum(side.rows[count:]))
     ranks = np.mean(

@@ -19,7 +19,8 @@ APART, _NAMED = chances.ZERO_APART, chances.ZERO_BY_NAME
 _NEVER_ZERO = vocabulary(
     "weight mass height length width diameter radius area volume sqft bmi price cost fare salary gross "
     "budget rent distance mileage runtime passengers occupants guests population glucose cholesterol pulse "
-    "systolic diastolic insulin thickness year"
+    "systolic diastolic insulin thickness year "
+    "preis gewicht größe fläche prix poids taille precio preço preco peso altura salario prezzo prijs"
 )
 # The longer ones also count at the end of a compound, as in "birthweight".
 _ENDINGS = tuple(word for word in _NEVER_ZERO if len(word) >= 5)
@@ -34,6 +35,11 @@ _MAY_BE_ZERO = vocabulary(
 _MOST_NAMED, _MOST_UNNAMED, _MOST_NAMED_AND_APART = 0.05, 0.1, 0.4
 # The others keep clear of 0 if their least and their first percentile reach these shares of the median.
 _LEAST, _FIRST_PERCENTILE = 1 / 3, 0.45
+# A few zeros are also suspect if the other values thin out towards 0: up to twice the size of the lowest 2%,
+# or 10 rows, there are so many times as many. An even spread would give twice as many.
+_FEWEST_ZEROS, _RARE, _LOWEST_ROWS, _THINNING = 3, 0.02, 10, 5
+# And they end abruptly, as adults' ages do: the least is this share of that size. Marks trail off to 0.
+_ABRUPT = 0.65
 _FEWEST_ROWS, _FEWEST_VALUES = 30, 10
 
 
@@ -81,8 +87,21 @@ def _confidence(ordered: OrderedValues, rest: OrderedValues) -> float:
     )
     if is_apart:
         return APART if share <= (_MOST_NAMED_AND_APART if is_named else _MOST_UNNAMED) else 0
+    if zeros >= _FEWEST_ZEROS and share <= _RARE and median > 1 and _thin_out_towards_zero(rest):
+        return _NAMED
     # Small values that were rounded give about as many zeros as the next step has rows.
     is_step = len(positive) > 1 and np.isclose(2 * positive[0], positive[1])
     is_smooth = is_step and rest.rows[0] >= 10 and 0.2 < zeros / rest.rows[0] < 5
     is_year = "year" in ordered.words and median < 1000
     return _NAMED if is_named and share <= _MOST_NAMED and not (is_smooth or is_year) else 0
+
+
+def _thin_out_towards_zero(rest: OrderedValues) -> bool:
+    values, below = rest.values.astype(float), np.cumsum(rest.rows)
+    if len(values) < 3 * _FEWEST_VALUES or values[0] < 10 * np.diff(values).min():
+        return False
+    at = np.searchsorted(below, max(_RARE * rest.total, _LOWEST_ROWS))
+    return bool(
+        values[0] >= _ABRUPT * values[at]
+        and below[np.searchsorted(values, 2 * values[at], "right") - 1] >= _THINNING * below[at]
+    )
