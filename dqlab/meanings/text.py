@@ -26,7 +26,8 @@ _PROBED = 5
 _MOST_PLAIN_CATEGORIES = 12
 # Little else looks like a time, so a smaller share will do.
 _TIMES = 0.75
-_CLOCK = r"(?i)\d\d?:\d\d(?::\d\d(?:\.\d+)?)? ?(?:[ap]\.?m\.?)?$"
+# A time of day: its hours, minutes, seconds, and "a" or "p".
+CLOCK = r"(?i)^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$"
 _LIKE_A_DATE = r"\D{0,24}\d+(?:\W|[A-Za-z]{2,}\W?\W?\w{2}|T\d)"
 
 
@@ -39,7 +40,7 @@ def holds_codes(sample: TextSample) -> bool:
 def of_text(sample: TextSample, hint: str, *, is_categorical: bool) -> Meaning:
     if sample.mostly(_LIKE_A_DATE, _TIMES) and sample.share(parsing.is_date(sample.labels)) >= _TIMES:
         return Meaning(TIME, kind=kinds.TIMESTAMP)
-    if sample.mostly(_CLOCK, _TIMES):
+    if sample.mostly(CLOCK, _TIMES):
         return Meaning(TIME)
     if sample.distinct == 1:
         return Meaning(CONSTANT)

@@ -13,12 +13,12 @@ from dqlab.detectors.formula_search import formulas
 from dqlab.detectors.formulas import EXACT, Fit, Quantity
 from dqlab.detectors.registry import row_detector
 from dqlab.detectors.search import CellSearch
+from dqlab.meanings.text import CLOCK
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import TIME
 
 # Rounding along the way can cost so many units of the last digit.
 _LAST_DIGITS = 3
-_CLOCK = r"^(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?$"
 
 
 @row_detector("Sums, products and durations")
@@ -60,7 +60,7 @@ def _clocks(search: CellSearch) -> dict[ColumnKey, Quantity]:
     found = {}
     for key in keys if len(keys) > 1 else ():
         if coded := search.coded(key):
-            parts = coded.values.astype(str).str.lower().str.extract(_CLOCK)
+            parts = coded.values.astype(str).str.lower().str.extract(CLOCK)
             hours, minutes, seconds = (parts[at].astype(float).to_numpy() for at in range(3))
             hours = np.where(parts[3].isna(), hours, hours % 12 + 12 * parts[3].isin(["p"]))
             since = np.append(3600 * hours + 60 * minutes + np.nan_to_num(seconds), np.nan)

@@ -8,6 +8,7 @@ import numpy as np
 from dqlab.detectors import chances
 from dqlab.detectors.defect import Claim
 from dqlab.detectors.text.values import Damage, DistinctValues
+from dqlab.meanings.text import CLOCK
 from dqlab.table import kinds
 
 _KIND = "spreadsheet_damage"
@@ -22,7 +23,6 @@ _FULL_DATE = r"\d{4}-(0[1-9]|1[0-2])-(\d\d)(?: 00:00:00)?"
 # The families of genes whose symbols read as dates.
 _GENES = {"Feb": "FEB", "Mar": "MARCH", "Apr": "APR", "Sep": "SEPT", "Oct": "OCT", "Nov": "NOV", "Dec": "DEC"}
 _DAY_FRACTION = re.compile(r"(?<![\w.])0\.\d{4,}(?![\w.])")
-_CLOCK = r"\d\d?:\d\d(?::\d\d)?"
 # Excel shows a number of twelve digits or more with an exponent, and six digits at most.
 _SHORTEST_ROUNDED, _DIGITS_SHOWN = 12, 6
 _RARE, _MOSTLY = 0.01, 0.5
@@ -67,7 +67,7 @@ def turned_into_fractions(values: DistinctValues) -> Iterator[Damage]:
         return
     if not (is_fraction := values.containing(r"\b0\.\d")).any():
         return
-    if values.share(values.matching(_CLOCK)) > _MOSTLY:
+    if values.share(values.containing(CLOCK)) > _MOSTLY:
         pattern = re.compile(r"^0\.\d+$")
     elif np.mean(values.containing(r"\d\.\d")) <= _RARE:
         pattern = _DAY_FRACTION
