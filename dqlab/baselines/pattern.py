@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines.calendar import MINUTES, Calendar, Stretch
+from dqlab.baselines.calendar import MINUTES, MONTH_EDGES, Calendar, Stretch
 from dqlab.baselines.spread import MAD_TO_SD
 from dqlab.baselines.tuning import FIXED
 from dqlab.table.times import DAY, HOUR, MINUTE
@@ -97,14 +97,31 @@ def pattern_of(values: np.ndarray, calendar: Calendar, micros: int, least: float
     level = trend.at(calendar.moments) if trend else np.zeros(len(values))
     has_months = days >= FIXED.nearly_a_year and DAY <= micros <= 31 * DAY
     months = _months(rest - level, calendar, least, days) if has_months else []
-    return Pattern(week, _partition([[one] for one in months], calendar), trend, level)
+    seasons = [[one] for one in months] or [[]]
+    year = _partition(seasons, calendar)
+    if micros == DAY and (edges := _month_edges(rest - level, year, calendar, least)):
+        year = _partition([[*season, edge] for edge in edges for season in seasons] + seasons, calendar)
+    return Pattern(week, year, trend, level)
 
 
 def _partition(seasons: list[list[Stretch]], calendar: Calendar) -> Partition:
     of_window = np.zeros(len(calendar.day), dtype=int)
-    for at, season in enumerate(seasons):
+    for at, season in reversed(list(enumerate(seasons))):  # The first that fits counts, as in a rule.
         of_window[np.all([stretch.holds(calendar) for stretch in season], axis=0)] = at
     return Partition([" ".join(map(str, season)) for season in seasons] or [""], of_window)
+
+
+def _month_edges(values: np.ndarray, year: Partition, calendar: Calendar, least: float) -> list[Stretch]:
+    """The last or the first day of the month, if it nearly always stands out to the same side."""
+    rest = values - year.medians(values)[year.of_window]
+    clear = max(least, FIXED.clear_season * MAD_TO_SD * float(np.nanmedian(np.abs(rest))))
+    found = []
+    for edge in map(Stretch.parse, MONTH_EDGES):
+        own = rest[edge.holds(calendar) & ~np.isnan(rest)]
+        standing_out = max(np.sum(own > clear), np.sum(own < -clear))
+        if standing_out >= max(FIXED.fewest_month_edges, FIXED.most_month_edges * len(own)):
+            found.append(edge)
+    return found
 
 
 def _week(values: np.ndarray, calendar: Calendar, micros: int, least: float, days: float) -> Partition:

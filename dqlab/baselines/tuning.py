@@ -107,6 +107,9 @@ class FixedTuning:
     # single shift. Around a short peak, so many months in a row are alike.
     explained: float = 0.85
     even_months: int = 10
+    # A month's last or first day is a season once it has stood out so often, and in this share of the months.
+    fewest_month_edges: int = 2
+    most_month_edges: float = 0.75
     # A month's band takes in this share of the step to its neighbour, unless that is beyond its width.
     lean: float = 0.5
     # A trend is read from the medians of a few spans. Its net change is this share of all its steps.

@@ -23,12 +23,14 @@ ERROR, WARNING = "error", "warning"
 OPTIONS: dict[str, arguments.Parser] = {
     "max_share": arguments.optional_share,
     "max_count": arguments.optional_count,
+    "warn_tolerated": arguments.flag,
     "where": where.checked,
     "by": checked_labels,
     "per": segments.checked_per,
     "severity": arguments.choice(ERROR, WARNING),
     "name": arguments.text,
 }
+_TOLERANCES = frozenset({"max_share", "max_count"})
 # The stamp of a suggestion that was saved without one. It matches no rule, so that rule counts as edited.
 UNKNOWN_STAMP = "unknown"
 ONCE_ACCEPTED = "once accepted"
@@ -43,6 +45,8 @@ class RuleOptions(TypedDict, total=False):
         The share of failing rows that is tolerated, from 0 to 1. For a rule of batches, of windows or groups.
     max_count
         The same as a number. Give one of the two.
+    warn_tolerated
+        Whether failing rows within that tolerance give a warning. Without it, they pass.
     where
         Judge only the rows that meet a condition, such as "origin == 'JFK' and distance > 500", or that have
         the values of a dict, such as `{"origin": "JFK"}`.
@@ -58,6 +62,7 @@ class RuleOptions(TypedDict, total=False):
 
     max_share: float | None
     max_count: int | None
+    warn_tolerated: bool | None
     where: str | Mapping[Hashable, object] | None
     by: Columns | None
     per: Mapping[str, object] | None
@@ -206,7 +211,12 @@ class Rule:
     @property
     def has_tolerance(self) -> bool:
         """Whether it has a `max_share` or a `max_count`."""
-        return bool({"max_share", "max_count"} & self._options.keys())
+        return bool(_TOLERANCES & self._options.keys())
+
+    @property
+    def warns_of_tolerated(self) -> bool:
+        """Whether failing rows within its tolerance give a warning."""
+        return "warn_tolerated" in self._options
 
     @property
     def spans_batches(self) -> bool:
@@ -239,6 +249,8 @@ class Rule:
         for one, other in (("max_share", "max_count"), ("max_count", "max_share")):
             if changes.get(one) is not None:
                 changes.setdefault(other, None)
+        if not any(map((self._options | changes).get, _TOLERANCES)):
+            changes.setdefault("warn_tolerated", None)
         changed = make(self.kind, self._check.parameters | self._reach | self._options | changes)
         grounds = self._grounds
         if _without_labels(changed) != _without_labels(self):
@@ -319,10 +331,11 @@ class Rule:
             words.append(f"for each {named(options['by'])}")
         if "per" in options:
             words.append(str(self._per))
+        but = "with only a warning for up to" if self.warns_of_tolerated else "in all but"
         if "max_share" in options:
-            words.append(f"in all but {100 * options['max_share']:.4g}% of the {unit}s")
+            words.append(f"{but} {100 * options['max_share']:.4g}% of the {unit}s")
         if "max_count" in options:
-            words.append(f"in all but {display.count(options['max_count'], unit)}")
+            words.append(f"{but} {display.count(options['max_count'], unit)}")
         return display.printable(", ".join(words))
 
     def __repr__(self) -> str:
@@ -392,5 +405,7 @@ def make(kind: str, given: Mapping[str, object]) -> Rule:
         del own["across_batches"]
     check = KINDS[kind].built(own)
     check.check_options(options)
+    if "warn_tolerated" in options and not (check.marks_rows and _TOLERANCES & options.keys()):
+        raise errors.BadValue("warn_tolerated is for a rule of rows with a max_share or a max_count.")
     spans_batches = once_accepted and _may_span_batches(Rule(check, options))
     return Rule(check, options, Rationale(spans_batches=spans_batches))

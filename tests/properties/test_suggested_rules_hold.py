@@ -73,9 +73,10 @@ def test_codes_get_no_ceiling_and_no_mean(suite):
     for rule in suite:
         if rule.columns in (("line",), ("zip",)) and rule.kind == "between":
             assert rule.parameters["high"] is None
-    assert not {"mean", "distinct", "drift", "correlation", "length"} & {
-        rule.short_name for rule in suite if rule.columns != ("latitude",)
-    }
+    assert not {"mean", "distinct", "correlation", "length"} & {rule.short_name for rule in suite}
+    drifting = {rule.columns[0] for rule in suite if rule.kind == "drift"}
+    assert "sales" in drifting
+    assert "zip" not in drifting
 
 
 def test_the_command_line_writes_one_group(tmp_path):

@@ -188,12 +188,13 @@ def test_one_batch_gets_bounds_from_sampling_error():
         return pd.DataFrame({"x": np.random.default_rng(seed).normal(shift, 1, rows)})
 
     def width(suite):
-        [band] = [rule.parameters for rule in suite if rule.parameters.get("metric") == "mean"]
-        return band["high"] - band["low"]
+        [band] = of(suite, "x", "drift")
+        return band.parameters["max_distance"]
 
-    small, large = batch(60, 0).dq.suggest(), batch(1500, 0).dq.suggest()
-    assert width(small) > 2 * 2.58 / np.sqrt(60) > width(large) - 0.5
-    assert sum(not small.validate(batch(60, seed)).passed for seed in range(1, 41)) <= 1
+    small, large = batch(150, 0).dq.suggest(), batch(1500, 0).dq.suggest()
+    # Smirnov's limit at one in a hundred, for two samples.
+    assert width(small) > 1.63 * np.sqrt(2 / 150) > width(large) - 0.1
+    assert sum(not small.validate(batch(150, seed)).passed for seed in range(1, 41)) <= 1
     assert not large.validate(batch(1500, 1, shift=0.5)).passed
     assert "far smaller than the 1,500" in repr(large.validate(batch(5, 1)))
 

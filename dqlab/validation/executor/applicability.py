@@ -15,7 +15,13 @@ from dqlab.validation.data.segments import Spans
 from dqlab.validation.executor import in_memory
 from dqlab.validation.executor.history import WindowHistory, context_of
 from dqlab.validation.executor.verdicts import Verdict, judge, tolerated
-from dqlab.validation.results.outcome import NOT_EVALUATED, PASSED, outcome_of_failure, status_if_broken
+from dqlab.validation.results.outcome import (
+    NOT_EVALUATED,
+    PASSED,
+    outcome_of_failure,
+    status_if_broken,
+    status_if_tolerated,
+)
 from dqlab.validation.rule import Rule
 
 _SCALES = ("1min", "1h", "1D", "7D", "1MS", "3MS", "1YS")
@@ -111,7 +117,11 @@ class Applicability(display.Result):
         for at in np.flatnonzero(verdict.failing)[::-1]:
             if 0 <= places[at] < len(grid):
                 messages[places[at]] = verdict.told(at)
-        status = np.select([tested == 0, is_broken], [NOT_EVALUATED, status_if_broken(rule)], PASSED)
+        status = np.select(
+            [tested == 0, is_broken, failing > 0],
+            [NOT_EVALUATED, status_if_broken(rule), status_if_tolerated(rule)],
+            PASSED,
+        )
         return pd.DataFrame(
             frame | {"status": status, "tested": tested, "failing": failing, "message": messages}
         )

@@ -9,7 +9,13 @@ from dqlab.common import display
 from dqlab.validation.checks.base import as_listed
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.executor.verdicts import Verdict, tolerated
-from dqlab.validation.results.outcome import NOT_EVALUATED, PASSED, Outcome, status_if_broken
+from dqlab.validation.results.outcome import (
+    NOT_EVALUATED,
+    PASSED,
+    Outcome,
+    status_if_broken,
+    status_if_tolerated,
+)
 from dqlab.validation.rule import Rule
 
 _NAMED_PARTS = 3
@@ -30,7 +36,7 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
     )
     return Outcome(
         rule,
-        status_if_broken(rule) if is_broken else PASSED,
+        status_if_broken(rule) if is_broken else status_if_tolerated(rule) if failing else PASSED,
         re.sub("^the ", "The ", f"{message} {verdict.remark}".strip()),
         tested,
         failing,

@@ -47,7 +47,11 @@ class _Model:
         if not result.is_constraint(rule._check):
             raise NotCarried("dbt has no generic test for it.")
         if "max_share" in rule._options:
-            raise NotCarried("It tolerates a share of the rows, and dbt only a count.")
+            if not rule.warns_of_tolerated:
+                raise NotCarried("It tolerates a share of the rows, and dbt only a count.")
+            self.add(rule.replace(max_share=None, severity=WARNING))
+            self.notes.append("dbt takes no share of rows, so a rule that fails only above one always warns.")
+            return
         result.require_one_batch(rule)
         for label in rule._inputs:
             if '"' in identifier(label)[1:-1] or self.labels.setdefault(str(label), label) != label:
@@ -81,7 +85,7 @@ class _Model:
             "severity": "warn" if rule.severity == WARNING else None,
         }
         if count := rule._options.get("max_count"):
-            config |= dict.fromkeys(("error_if", "warn_if"), f">{count}")
+            config |= {"error_if": f">{count}", "warn_if": ">0" if rule.warns_of_tolerated else f">{count}"}
         return {key: value for key, value in config.items() if value}
 
     def _tests(self, rule: Rule) -> list[_Test]:

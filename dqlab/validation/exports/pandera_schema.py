@@ -50,6 +50,11 @@ class _Parts:
         self.checks: list[object] = []
 
     def add(self, rule: Rule) -> None:
+        if rule.warns_of_tolerated:
+            # A check of pandera's either warns or fails, so this takes two.
+            self.add(rule.replace(warn_tolerated=None))
+            self.add(rule.replace(max_share=None, max_count=None, severity=WARNING))
+            return
         check, has_options = rule._check, "where" in rule._options or rule.has_tolerance
         labels = [*check.listed_labels, *rule._inputs]
         if not (check.suits_pandera or check.condition):

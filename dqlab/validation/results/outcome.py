@@ -92,6 +92,10 @@ def unjudged(rule: Rule, reason: str) -> Outcome:
     return Outcome(rule, NOT_EVALUATED if rule.severity == WARNING else ERROR, reason)
 
 
+def status_if_tolerated(rule: Rule) -> str:
+    return WARNED if rule.warns_of_tolerated else PASSED
+
+
 def status_if_broken(rule: Rule) -> str:
     return WARNED if rule.severity == WARNING else FAILED
 

@@ -14,7 +14,7 @@ _FIRST = ("rule", "column", "columns", "left", "operator", "right")
 _TEXTS = ("pattern", "table", "function", "name", *serialization.GROUNDS)
 _CELLS = ("values", "groups", "where")
 _SINCE_VERSION_2 = {"suggested", "tz", "sample", "missing"}
-_SINCE_VERSION_3 = {"seasons", "trend", "last"}
+_SINCE_VERSION_3 = {"seasons", "trend", "last", "warn_tolerated"}
 
 
 def to_yaml(rules: Iterable[Rule]) -> str:

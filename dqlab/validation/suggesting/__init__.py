@@ -46,13 +46,13 @@ def suggest(
         return _noted([], ["There are no rows to learn from."])
     label = None if target is None else find_column(target, state.schema.keys)
     with np.errstate(all="ignore"):
-        study = study_of(state, replace(context_of(state), tables=contexts_of(tables)), false_alarms)
+        study = study_of(state, replace(context_of(state), tables=contexts_of(tables)), false_alarms, label)
         if not study.usable.any():
             return _noted(
                 [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
             )
         book = book_of(state)
-        chosen = pruned(study, [c for c in _candidates(study, label) if not book.has_rejected(c.rule)])
+        chosen = pruned(study, [c for c in _candidates(study) if not book.has_rejected(c.rule)])
         in_memory.share_scans([candidate.rule for candidate in chosen], study.context)
         trials = []
         for candidate in chosen:
@@ -109,8 +109,8 @@ def _of_column(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iter
             yield RuleCandidate(make(*found.expectation), reason, found.message, worth=5, finds_dirt=True)
 
 
-def _candidates(study: TrainingHistory, target: ColumnKey | None) -> list[RuleCandidate]:
-    state = study.state
+def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
+    state, target = study.state, study.target
     # Asked for together, the summaries are made side by side.
     by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)

@@ -149,14 +149,12 @@ class Backtest:
         if rule.severity != ERROR:
             return rule, ""
         if not failing:
-            share = (
-                None
-                if allowed or not tested or self.worth >= ALWAYS_WORTH_IT
-                else tolerance.for_chance(self._study, rule)
-            )
-            if share is None:
+            is_asked_for = self.worth >= ALWAYS_WORTH_IT
+            share = allowed or (tested and not is_asked_for and tolerance.for_chance(self._study, rule))
+            if not (share and rule.marks_rows):
                 return rule, ""
-            return rule.replace(max_share=share), " These rows cannot rule out a rare exception."
+            why = " These rows cannot rule out a rare exception, so a few only warn."
+            return rule.replace(max_share=share, warn_tolerated=True), why
         if not rule.takes_tolerance:
             is_whole_broken = failing == tested or rule._check.is_of_all_rows
             return (rule.replace(severity=WARNING), " So it only warns.") if is_whole_broken else (rule, "")
@@ -165,9 +163,10 @@ class Backtest:
         share = tolerance.for_exceptions(failing, tested) if rule.marks_rows else outwards(exact, 1, exact)
         if share <= allowed:
             return rule, ""
-        return rule.replace(
-            max_share=share
-        ), " As many are tolerated, so remove max_share once they are mended."
+        # Wrong values are as wrong in the next batch. Other exceptions may be natural.
+        warns = self._candidate.finds_dirt and rule.marks_rows
+        why = " As many are tolerated, so remove max_share once they are mended."
+        return rule.replace(max_share=share, warn_tolerated=warns), why
 
     def suggestion(self) -> Rule:
         study, rule = self._study, self.rule

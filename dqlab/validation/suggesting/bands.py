@@ -31,6 +31,8 @@ class _BandTuning:
     # clean batches fail. It is a share of the values' spread for means, and a distance.
     room_of_means: float = 0.25
     room_of_drift: float = 0.06
+    # One sample has not shown how batches differ. This lets a mean move by a third of a standard deviation.
+    room_of_a_sample: float = 0.13
     # The mean of fewer values, or a drift rule that allows more, would catch next to nothing.
     fewest_values: int = 10
     loosest_drift: float = 0.4
@@ -142,15 +144,8 @@ def level(
         yield RuleCandidate(rule, reason, f"The mean: {seen_range(study, means)}", refit, 3)
 
 
-def _may_be_one_per_batch(study: TrainingHistory, key: ColumnKey) -> bool:
-    """Where the batches are unknown, one date may fill a batch."""
-    return not study.are_batches and study.meaning(key).kind == kinds.TIMESTAMP
-
-
 def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     """The least is a quarter of the usual, as the rule also judges batches of a third of the usual size."""
-    if _may_be_one_per_batch(study, key):
-        return
     windows = study.by_window(key)
     distinct = np.where(windows.present > 0, distinct_in(windows), np.nan)[:-1]
 
@@ -208,8 +203,6 @@ def distribution(
     is_known = all(lane.counts is not None for lane in windows.lanes.values())
     if not is_known or known.sum() < study.usable.sum() / 2 or (study.grid.by_time and not study.is_long):
         return
-    if _may_be_one_per_batch(study, key):
-        return
     if study.context.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
         return
     pooled = study.overall(key)
@@ -231,7 +224,8 @@ def distribution(
             np.maximum(sizes, 1)
         )
         one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, scales.PLAIN, Noise(sampling, 0))
-        ends = limits_of(study, one, _TUNING.room_of_drift, seen, slack)
+        room = _TUNING.room_of_drift if study.are_batches else _TUNING.room_of_a_sample
+        ends = limits_of(study, one, room, seen, slack)
         most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1
         return study.rule("drift", column=key, reference=reference, max_distance=most, per=study.per)
 
@@ -240,6 +234,9 @@ def distribution(
         seen = np.where(known, measured(study.trusted)[1], np.nan)
         apart = seen_range(study, seen, "{:.2f}".format)
         refit = _sparing_folds(fit, rule, seen, None, rule.parameters["max_distance"])
-        reason = "Its distribution hardly changes, so a change means stuck, swapped or lost values."
+        grounds = (
+            "Its distribution hardly changes" if study.are_batches else "More rows should look like these"
+        )
+        reason = f"{grounds}, so a change means stuck, swapped or lost values."
         yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", refit, 4)
         yield from _commonest(study, key)

@@ -20,14 +20,12 @@ from dqlab.table.meanings import Meaning
 from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes
 from dqlab.validation.data import comparing
 from dqlab.validation.data.context import ValidationContext
-from dqlab.validation.suggesting import tolerance
 from dqlab.validation.suggesting.table import series_keys
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory
 
 _FEWEST_ROWS, _PROBED_ROWS = 10, 3000
 _NEARLY_UNIQUE, _NEARLY_ORDERED = 0.02, 0.002
 _MOST_KEY_COLUMNS = 8
-_ROWS_OF_A_CAUSE = 5
 # How many times more often chance would break a rule than the data does.
 _BEYOND_CHANCE = 10
 # On fewer rows, a relation that has exceptions or no evident ground may be broken by the next good batch.
@@ -174,15 +172,7 @@ def dependencies(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Ite
         if effect not in reaches[cause] and effect not in explained:
             explained.add(effect)
             reaches = {key: own | reaches[effect] if cause in own else own for key, own in reaches.items()}
-            # A few rows for each value say little of the next, however many values there are.
-            is_thin = rows < _ROWS_OF_A_CAUSE * sizes[cause] and not tolerance.has_history(study)
-            allowed = tolerance.tolerated_share(0, rows) if is_thin else 0
-            rule = study.rule(
-                "determines",
-                columns=cause,
-                dependent=effect,
-                max_share=min(allowed, tolerance.MOST_BY_CHANCE),
-            )
+            rule = study.rule("determines", columns=cause, dependent=effect)
             evidence = (
                 f"{sizes[cause]:,} values of {cause}; {display.percent(share)} of the rows are outvoted."
             )

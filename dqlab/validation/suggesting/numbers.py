@@ -50,16 +50,20 @@ def suggestions(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Ite
     floor = 0 if span.floor == 0 else None
     if study.are_batches:
         yield from _bands(study, key, sound, floor, is_listed=bool(listed))
-    elif meaning.name == meanings.AMOUNT and floor is None and sound.family == kinds.NUMBER:
-        # With no natural limit, its range is too wide to notice an offset.
-        yield from _level(study, key, sound, floor) if span.is_bounded and abs(sound.trend) < TRENDS else ()
+    elif study.is_a_sample and sound.family == kinds.NUMBER and meaning.name != meanings.CODE:
+        yield from bands.distribution(study, key)
 
 
 def _codes(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> list[RuleCandidate]:
     """A list of a few whole numbers, if it is sure. Else a range says more."""
     overall = study.overall(key)
     is_few = distinct_in(overall)[0] <= min(MOST_CODES, overall.present[0] / _ROWS_PER_CODE)
-    if not (meaning.is_whole and is_few) or meaning.is_calendar or meaning.name == meanings.COUNT:
+    if (
+        not (meaning.is_whole and is_few)
+        or tolerance.is_small(study)
+        or meaning.is_calendar
+        or meaning.name == meanings.COUNT
+    ):
         return []
     return [c for c in sets.closed(study, key) if c.rule.severity != WARNING and not c.rule.has_tolerance]
 
@@ -103,11 +107,15 @@ def _seen(study: TrainingHistory, key: ColumnKey) -> str:
 def _of_an_id(study: TrainingHistory, key: ColumnKey, sound: SoundValues) -> Iterator[RuleCandidate]:
     means = sound.means[~np.isnan(sound.means)]
     counts_down = study.are_batches and len(means) > 1 and means[-1] < means[0] / 2
+    overall = study.overall(key)
+    # Among ids that each have many rows, an id of 0 would have turned up.
+    starts_at_one = sound.values.min() == 1 and overall.present[0] >= _ROWS_PER_CODE * distinct_in(overall)[0]
     if sound.values.min() >= 0 and not counts_down and sound.trend > -TRENDS:
-        reason = "It is an id, or it only ever rises, so its one bound is that it is not negative."
-        rule = study.rule("between", column=key, low=0)
+        sign = "above 0" if starts_at_one else "not negative"
+        reason = f"It is an id, or it only ever rises, so its one bound is that it is {sign}."
+        rule = study.rule("between", column=key, low=int(starts_at_one))
         yield RuleCandidate(rule, reason, f"Seen: {_seen(study, key)}.", worth=2, finds_dirt=sound.has_dirt)
     if study.are_batches:
         yield from bands.variety(study, key)
-    if not study.meaning(key).is_unique:
-        yield from tolerance.zeros(study, key, sound.rows_with(0), int(study.overall(key).present[0]))
+    if not (study.meaning(key).is_unique or starts_at_one):
+        yield from tolerance.zeros(study, key, sound.rows_with(0), int(overall.present[0]))

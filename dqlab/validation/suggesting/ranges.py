@@ -1,5 +1,6 @@
 """The range of a column of numbers or durations: what its meaning allows, and its values make likely."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,6 +28,9 @@ class _RangeTuning:
     most_reach: float = 4
     # The least room beyond the outermost value, as a share of the span.
     least_margin: float = 0.25
+    # A small sample has not shown its tails, and one row beyond a bound fails. So it gets so many times the
+    # room, up to as many times the outermost value.
+    room_of_few: float = 4
     # A tail that passes the farthest bound with this chance in a batch has no bound, but one on a quantile.
     unbounded: float = 0.05
     quantile: float = 0.98
@@ -34,6 +38,10 @@ class _RangeTuning:
     # So many rows within this share of 1 or 100 show a limit there. One value may come near it by chance.
     rows_at_a_limit: int = 5
     near_a_limit: float = 0.02
+    # Values come up to 0 if the least is under this share of the median.
+    near_zero: float = 0.2
+    # Where a range lets one row off with a warning, none may be so many times its upper end.
+    never: int = 2
     # Zeros up to this share are errors in a weight or a price.
     stray_zeros: float = 0.001
     # A numbering uses this share of the numbers up to its highest, and has this share of rows near the top.
@@ -55,8 +63,6 @@ class Range:
         self._middle = self._quantile(0.5)
         self._zeros = int(self._rows[self._values == 0].sum())
         self.floor, self.ceiling = self._floor(), self._ceiling()
-        # A limit of the meaning holds for every row. One that was only learned may not.
-        self._tolerance = None if self._is_known else tolerance.one_row(study)
         self._excludes_zero = self.floor == 0 and self._is_zero_wrong()
 
     @property
@@ -65,11 +71,6 @@ class Range:
         meaning = self._meaning
         is_named = names.hint_of(self._key) in (*meanings.QUANTITIES, "percent", "latitude", "longitude")
         return (is_named or meaning.is_given) and meaning.low is not None
-
-    @property
-    def is_bounded(self) -> bool:
-        """Whether both of its tails are short enough to have an end."""
-        return bool(np.isfinite(self._ends(self._study.trusted, 1) or np.inf).all())
 
     def _quantile(self, q: float) -> float:
         return float(self._values[np.searchsorted(np.cumsum(self._rows), q * self._rows.sum())])
@@ -117,8 +118,7 @@ class Range:
             return self._zeros <= _TUNING.stray_zeros * self._rows.sum()
         # Values that come down to their own step, as rounded ones do, reach 0 sooner or later.
         keeps_away = len(self._values) > 2 and self._values[0] > 5 * np.diff(self._values[:TAIL_ROWS]).mean()
-        is_shown = self._tolerance or tolerance.has_history(self._study)
-        return bool(keeps_away and is_shown)
+        return bool(keeps_away and tolerance.has_history(self._study))
 
     def _ends(self, seen: np.ndarray, slack: float) -> tuple[float, float] | None:
         """Each tail is extended as a Pareto tail, which errs wide for lighter ones. It may have no end."""
@@ -146,6 +146,8 @@ class Range:
             reach = min(max((batches * study.chance) ** -index, least), _TUNING.most_reach)
             beyond = max((reach - 1) * side * (values[0] - self._middle), margin)
             beyond += 2 * span * (side * sound.trend >= TRENDS)
+            if tolerance.is_small(study) and not self._is_known:
+                beyond = max(beyond, _TUNING.room_of_few * min(beyond, abs(values[0])))
             end = values[0] + side * beyond * slack
             return outwards(float(end), side, max(abs(end - self._middle), 10 * self._meaning.is_whole))
 
@@ -159,6 +161,15 @@ class Range:
             return False
         is_dense = 0 <= values[0] <= 2 and len(values) >= max(_TUNING.dense * values[-1], 4)
         return bool(is_dense and rows[values > 0.75 * values[-1]].sum() >= _TUNING.top_quarter * rows.sum())
+
+    def _tolerance(self, low: float, high: float) -> float | None:
+        """One row, if few values come right up to a limit that only they suggest: the next may cross it."""
+        if self._is_known or names.hints_at_a_size(self._key):
+            return None
+        nears_zero = (
+            low == 0 < self._values[0] < _TUNING.near_zero * self._middle and not self._meaning.is_whole
+        )
+        return tolerance.one_row(self._study) if nears_zero or high == self.ceiling < np.inf else None
 
     def _decoded(self, value: float) -> float | pd.Timedelta | None:
         if not np.isfinite(value):
@@ -176,7 +187,7 @@ class Range:
         ends = {"low": self._decoded(low), "high": self._decoded(high)}
         inclusive = "right" if low == 0 < high and self._excludes_zero else None
         return self._study.rule(
-            "between", column=self._key, inclusive=inclusive, max_share=self._tolerance, **ends
+            "between", column=self._key, inclusive=inclusive, max_share=self._tolerance(low, high), **ends
         )
 
     def candidates(self) -> Iterator[RuleCandidate]:
@@ -191,6 +202,8 @@ class Range:
             )
             finds_dirt |= self._excludes_zero and self._zeros > 0
             yield RuleCandidate(rule, self._reason(rule), evidence, self.fit, 5, bool(finds_dirt))
+        if rule and rule.has_tolerance and high_end and not (self._is_duration or self._sound.has_dirt):
+            yield self._maximum(_TUNING.never * high_end)
         if self._is_duration or len(self._values) < _TUNING.fewest_distinct:
             return
         if high_end is None:
@@ -202,23 +215,32 @@ class Range:
     def _reason(self, rule: Rule) -> str:
         low, high = rule.parameters["low"], rule.parameters["high"]
         if (low, high) == (self.floor, self.ceiling):
+            if not self._is_known:
+                return "Its values come up to these limits, and stop there."
             return f"These are the limits of a {self._meaning.detail or self._meaning.name}."
         if low is None or high is None:
             return "Values far beyond those seen cannot be ruled out, so one end is left open."
         return "The bounds leave room for rarer values than were seen, but not for a wrong unit."
 
+    def _maximum(self, high: float) -> RuleCandidate:
+        rule = self._study.rule("metric", metric="max", columns=self._key, high=high)
+        reason = "One row a little outside its range only warns, but one far above it is an error."
+        return RuleCandidate(rule, reason, f"The largest: {display.number(self._values[-1])}.", worth=5)
+
     def _high_quantile(self) -> Iterator[RuleCandidate]:
         """The order statistic that bounds another sample's quantile, with the room of a range."""
-        rows, q = int(self._rows.sum()), _TUNING.quantile
+        rows = int(self._rows.sum())
+        q = min(_TUNING.quantile, (100 - math.ceil(100 * _TUNING.rows_of_a_quantile / rows)) / 100)
         usual = self._quantile(min(q + 2 * np.sqrt(2 * (1 - q) / rows), 1))
-        if (
-            self._quantile(1 - 2 * (1 - q)) > max(self._middle, 0)
-            and (1 - q) * rows >= _TUNING.rows_of_a_quantile
-        ):
+        if self._quantile(1 - 2 * (1 - q)) > max(self._middle, 0):
             high = outwards(reach := _TUNING.most_reach * usual, 1, reach)
-            per = self._study.per if self._study.are_batches else {"rows": self._study.state.schema.rows}
             rule = self._study.rule(
-                "metric", metric="quantile", columns=self._key, high=high, arguments={"q": q}, per=per
+                "metric",
+                metric="quantile",
+                columns=self._key,
+                high=high,
+                arguments={"q": q},
+                per=self._study.per_sample,
             )
             reason = "A single value may be very large, but many such values mean a wrong unit."
             yield RuleCandidate(rule, reason, f"The quantile: {display.number(self._quantile(q))}.", worth=4)

@@ -16,6 +16,7 @@ from dqlab.meanings import names
 from dqlab.metrics import planner
 from dqlab.metrics.definition import BUILT_IN, counts_of
 from dqlab.metrics.request import MetricRequest
+from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.retention import are_comparable, capped_pairs
 from dqlab.summaries.comoments import MOMENTS, CoMoments
 from dqlab.summaries.order import ORDER, Order
@@ -201,6 +202,8 @@ def correlations(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Ite
         study.state.store, [MetricRequest(BUILT_IN["correlation"], pair) for pair in pairs]
     )
     strong = [(pair, r.value) for pair, r in zip(pairs, found, strict=True) if abs(r.value) >= _STRONG]
+    # Asked for together, the pairs share one pass over the rows.
+    by_cell_or_failure(study.state.store, study.state.layout, [in_stored_order(pair) for pair, _ in strong])
     linked = {key: {key} for key in known}
     for pair, overall in sorted(strong, key=lambda entry: -abs(entry[1])):
         if pair[1] not in linked[pair[0]]:

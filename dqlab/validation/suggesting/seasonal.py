@@ -7,6 +7,7 @@ import numpy as np
 
 from dqlab.anomalies.signal import Signal
 from dqlab.baselines.band import Band
+from dqlab.baselines.calendar import MONTH_EDGES
 from dqlab.baselines.pattern import Pattern, pattern_of
 from dqlab.validation.suggesting.training_history import TrainingHistory
 
@@ -37,5 +38,10 @@ def bounds_by_season(
             one.sizes[windows].sum(),
         )
     usual = found[max(rows, key=rows.__getitem__)]
-    others = {name: ends for name, ends in found.items() if ends != usual}
+    # A month's edge lies within other seasons, whose bounds it would get if it were left out.
+    others = {
+        name: ends
+        for name, ends in found.items()
+        if ends != usual or any(edge in name for edge in MONTH_EDGES)
+    }
     return {"low": usual[0], "high": usual[1], "seasons": others}

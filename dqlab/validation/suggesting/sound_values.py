@@ -71,7 +71,7 @@ class SoundValues:
     def pooled(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values of some windows in rising order, and their rows."""
         chosen = cells[self._owners]
-        values, codes = np.unique(self.values[chosen], return_inverse=True)
+        codes, values = pd.factorize(self.values[chosen], sort=True)
         return values, np.bincount(codes, self._rows[chosen]).astype(np.int64)
 
     def outermost(self, cells: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:

@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display
+from dqlab.detectors.bounds import outwards
 from dqlab.meanings import names
 from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.definition import counts_of
@@ -104,6 +105,8 @@ _NEW_TO_MOVE = 0.3
 _ROWS_OF_A_CATEGORY, _VALUES_OF_A_DESIGN = 5, 100
 # A form that must tolerate a larger share of the rows has held on too few to be an error.
 _MOST_TOLERATED = 0.05
+# The mean length of free text may change by this factor, and by so many standard errors.
+_LENGTH_FACTOR, _LENGTH_ERRORS = 1.5, 3
 
 
 class Words:
@@ -141,14 +144,12 @@ def suggestions(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidat
     is_closed = any(candidate.rule.severity != WARNING for candidate in listed)
     if kinds.TEXT in study.overall(key).lanes and not is_closed:
         yield from list(_type(study, key)) or _form(study, key)
-    if not study.are_batches:
-        return
-    is_few = distinct_in(study.overall(key))[0] <= sets.MOST_LISTED and (
-        is_closed or (listed and study.is_long)
-    )
-    is_varied = distinct_in(study.overall(key))[0] > 1
-    is_few = is_few and sets.padded_share(study, key) <= _SLIGHT
-    yield from (is_few and is_varied and list(bands.distribution(study, key))) or bands.variety(study, key)
+    is_few = is_closed or (bool(listed) and study.is_long)
+    is_few = is_few and distinct_in(study.overall(key))[0] > 1 and sets.padded_share(study, key) <= _SLIGHT
+    if study.are_batches:
+        yield from (is_few and list(bands.distribution(study, key))) or bands.variety(study, key)
+    elif is_few and study.is_a_sample:
+        yield from bands.distribution(study, key)
 
 
 def majority_type(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
@@ -165,7 +166,7 @@ def majority_type(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandid
 
 def _type(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     text = study.state.store.summary(SummaryRequest(TEXT, (key,)))
-    if text.traits.get("code", 0) or names.hint_of(key) == meanings.KEY:
+    if text.traits.get("code", 0) or names.hint_of(key) in (meanings.KEY, meanings.CODE):
         return
     real = max(text.count - sum(text.placeholders.values()), _FEWEST_ROWS)
     for trait, kind in (("number", kinds.NUMBER), ("date", kinds.TIMESTAMP)):
@@ -223,3 +224,17 @@ def _form(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         )
         evidence = f"{display.count(len(text), 'value')} of this form, such as {examples}."
         yield RuleCandidate(rule, reason, evidence, fit, 3 if is_free else 5, not sound.all())
+        # Known batches have bands on their distinct values instead.
+        if is_free and not (is_category or study.are_batches):
+            yield _mean_length(study, key, words)
+
+
+def _mean_length(study: TrainingHistory, key: ColumnKey, words: Words) -> RuleCandidate:
+    lengths, rows = pc.utf8_length(words.text).to_numpy(), int(words.rows.sum())
+    mean = float(np.average(lengths, weights=words.rows))
+    error = np.sqrt(2 * np.average((lengths - mean) ** 2, weights=words.rows) / rows)
+    factor = _LENGTH_FACTOR * (1 + _LENGTH_ERRORS * error / mean)
+    low, high = outwards(mean / factor, -1, mean), outwards(mean * factor, 1, mean)
+    rule = study.rule("metric", metric="mean_length", columns=key, low=low, high=high, per=study.per_sample)
+    reason = "Text that is far shorter or longer than before was cut off, or is another field's."
+    return RuleCandidate(rule, reason, f"It has {display.number(mean)} characters on average.", worth=2)

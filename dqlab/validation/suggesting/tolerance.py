@@ -7,6 +7,7 @@ import numpy as np
 
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
+from dqlab.meanings import names
 from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import WARNING, Rule
@@ -23,6 +24,8 @@ class _ToleranceTuning:
     # From so many rows on, what held in all of them is taken to hold by design. With fewer, about one
     # published table in twenty has an odd row in as many again.
     rows_of_a_design: int = 1000
+    # A few rows of a tiny table are too large a share to tolerate in every later one.
+    most_by_chance: float = 0.1
     # Rare values come in bursts, so however many rows were seen, a share may grow by half and by a point.
     growth: float = 1.5
     least_room: float = 0.01
@@ -32,8 +35,6 @@ class _ToleranceTuning:
 
 
 _TUNING = _ToleranceTuning()
-# A few rows of a tiny table are too large a share to tolerate in every later one.
-MOST_BY_CHANCE = 0.1
 
 
 def has_history(study: TrainingHistory) -> bool:
@@ -55,7 +56,7 @@ def tolerated_share(seen: int, rows: int) -> float:
 def for_exceptions(failing: int, tested: int) -> float:
     """Wrong values come in bursts, so their share may double. Many are given little more room."""
     exact = failing / tested
-    return _rounded_up(min(max(tolerated_share(failing, tested), 2 * exact), exact + MOST_BY_CHANCE))
+    return _rounded_up(min(max(tolerated_share(failing, tested), 2 * exact), exact + _TUNING.most_by_chance))
 
 
 def _rounded_up(share: float) -> float:
@@ -63,21 +64,23 @@ def _rounded_up(share: float) -> float:
     return min(outwards(float(share), 1, share * 10 if share < 0.01 else share), 1)
 
 
+def is_small(study: TrainingHistory) -> bool:
+    """Whether it is one sample, of too few rows to rule out an odd one."""
+    return study.state.schema.rows < _TUNING.rows_of_a_design and not study.are_batches
+
+
 def one_row(study: TrainingHistory) -> float | None:
-    """The share that one row is, if the rows are too few to rule out an odd one."""
-    rows = study.state.schema.rows
-    is_small = 1 / MOST_BY_CHANCE <= rows < _TUNING.rows_of_a_design
-    return _rounded_up(1 / rows) if is_small and not study.are_batches else None
+    return _rounded_up(1 / study.state.schema.rows) if is_small(study) else None
 
 
 def for_chance(study: TrainingHistory, rule: Rule) -> float | None:
     """For a rule of rows that has no exception, but may have held by chance."""
     check, rows = rule._check, study.state.schema.rows
-    if has_history(study) or (few := tolerated_share(0, rows)) > MOST_BY_CHANCE:
+    if has_history(study) or (few := tolerated_share(0, rows)) > _TUNING.most_by_chance:
         return None
     if rule.kind in ("not_null", "has_type"):
         return _for_gaps(study, rule.columns[0], few)
-    if rows >= _TUNING.rows_of_a_design or check.foreign_table:
+    if check.foreign_table:
         return None
     is_composite = len(check.unique_key) > 1 and not study.state.options.key
     return few if check.has_natural_exceptions else one_row(study) if is_composite else None
@@ -86,7 +89,8 @@ def for_chance(study: TrainingHistory, rule: Rule) -> float | None:
 def _for_gaps(study: TrainingHistory, label: Hashable, few: float) -> float | None:
     """A source that leaves some columns blank does so in others too, or writes a word for it."""
     key = study.context.key(label)
-    if study.meaning(key).is_identifier or key == study.state.layout.time:
+    is_key = study.meaning(key).is_identifier or names.hint_of(key) == meanings.KEY
+    if is_key or key == study.state.layout.time:
         return None
     return few if study.context.shared(("has gaps",), lambda: _has_gaps(study)) else one_row(study)
 
@@ -101,8 +105,7 @@ def _rare_share(
     """A band on the share of the rows that have some rare value, where the batches are unknown."""
     least = _rounded_up(_TUNING.growth * seen / rows + _TUNING.least_room)
     if seen <= _TUNING.rare * rows and (high := max(tolerated_share(seen, rows), least)) < 0.5:
-        per = {"rows": study.state.schema.rows}
-        rule = study.rule("metric", columns=key, high=high, per=per, **metric)
+        rule = study.rule("metric", columns=key, high=high, per=study.per_sample, **metric)
         yield RuleCandidate(rule, reason, f"Seen in {seen:,} of {display.count(rows, 'row')}.", worth=5)
 
 

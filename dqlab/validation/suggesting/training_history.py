@@ -73,6 +73,7 @@ class TrainingHistory:
     false_alarms: float
     trusted: np.ndarray
     whole: np.ndarray
+    target: ColumnKey | None
     notes: list[str] = field(default_factory=list)
     guard: Guard = field(default_factory=Guard)
 
@@ -92,16 +93,16 @@ class TrainingHistory:
     def rows(self) -> np.ndarray:
         return self.history.parts.rows[:-1]
 
-    @property
+    @cached_property
     def usable(self) -> np.ndarray:
         """The windows that bands are learned from."""
         return self.trusted & self.whole & (self.rows > 0)
 
-    @property
+    @cached_property
     def is_long(self) -> bool:
         return int(self.usable.sum()) >= FEWEST_WINDOWS
 
-    @property
+    @cached_property
     def keys(self) -> list[ColumnKey]:
         schema = self.state.schema
         return [key for key in schema.keys if key not in schema.problems and schema.has_values(key)]
@@ -118,7 +119,7 @@ class TrainingHistory:
     def counted(self, windows: int) -> str:
         return display.count(int(windows), self.noun)
 
-    @property
+    @cached_property
     def per(self) -> dict[str, Any]:
         layout, rows = self.grid.layout, max(round(float(np.median(self.rows[self.usable]))), 1)
         if layout.time is None:
@@ -126,6 +127,20 @@ class TrainingHistory:
         return {"time": self.label(layout.time), "window": str(layout.width), "tz": layout.zone, "rows": rows}
 
     @property
+    def per_sample(self) -> dict[str, Any]:
+        """For a band that rests on all the rows at once, where the batches are unknown."""
+        return self.per if self.are_batches else {"rows": self.state.schema.rows}
+
+    @cached_property
+    def is_a_sample(self) -> bool:
+        """Whether later rows should be distributed as these are. Dated ones may differ by the season."""
+        if self.grid.by_time:
+            return False
+        found = map(self.meaning, self.keys)
+        is_dated = (m.kind == kinds.TIMESTAMP or m.is_calendar or m.name == meanings.TIME for m in found)
+        return self.target is not None or not any(is_dated)
+
+    @cached_property
     def folds(self) -> np.ndarray:
         """Runs of windows, so that a rule is tried on a stretch of time that it has not seen."""
         return np.minimum((np.cumsum(self.usable) - self.usable) * _FOLDS // self.usable.sum(), _FOLDS - 1)
@@ -202,21 +217,22 @@ _WITHIN_A_DAY = ("1min", "5min", "10min", "15min", "30min", "1h", "2h", "3h", "4
 _ARRIVALS = (*_WITHIN_A_DAY, *_LONGER[1:], "14D")
 
 
-def study_of(state: State, context: ValidationContext, false_alarms: float) -> TrainingHistory:
+def study_of(
+    state: State, context: ValidationContext, false_alarms: float, target: ColumnKey | None
+) -> TrainingHistory:
     history = WindowHistory.of(state, context)
     history, are_batches, is_batch = (_by_time if history.grid.by_time else _by_rows)(history)
     grid, rows = history.grid, history.parts.rows[:-1]
     trusted = (state.weighting.by_hand(grid.starts, grid.ends, grid.by_time) != 0) & is_batch
     whole = ~cut_off(history.spans, rows, None)
-    study = TrainingHistory(state, history, are_batches, false_alarms, trusted, whole)
-    if not study.usable.any():
+    if not np.any(trusted & whole & (rows > 0)):
         # All that there is, is one batch across the start of a window.
-        study.whole = np.ones(len(grid), dtype=bool)
+        whole = np.ones(len(grid), dtype=bool)
         if grid.by_time and len(grid) == 2:
             one = Grid(grid.layout, grid.starts[:1], grid.ends[1:], slice(None))
-            study.history, study.are_batches = WindowHistory(state, context, one), _fits_a_window(history)
-            study.whole, study.trusted = study.whole[:1], trusted[:1]
-    return study
+            history, are_batches = WindowHistory(state, context, one), _fits_a_window(history)
+            whole, trusted = whole[:1], trusted[:1]
+    return TrainingHistory(state, history, are_batches, false_alarms, trusted, whole, target)
 
 
 def _fits_a_window(history: WindowHistory) -> bool:

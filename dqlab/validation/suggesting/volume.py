@@ -8,6 +8,7 @@ import numpy as np
 from dqlab.anomalies import signal
 from dqlab.baselines import limits
 from dqlab.baselines.band import Band
+from dqlab.baselines.calendar import in_season
 from dqlab.baselines.pattern import Pattern
 from dqlab.baselines.scales import Scale
 from dqlab.baselines.spread import Noise
@@ -30,6 +31,8 @@ class _VolumeTuning:
     # A count that is exact but in the windows of a clock change, which moves a day's by 4%.
     most_inexact: float = 0.012
     room_of_exact: float = 0.05
+    # Until one has been seen, a day of the weekend may have so many times the most rows of a working day.
+    busiest_weekend: int = 2
     # Seasons whose counts differ by less are one.
     least_season: float = 0.1
     # A dip of up to this much, on the log scale, is a holiday and no fault. The next may be twice as deep.
@@ -48,6 +51,7 @@ class _VolumeTuning:
 
 _TUNING = _VolumeTuning()
 _LOG = Scale(lambda count: np.log(count + 1.0), lambda value: np.exp(value) - 1)
+_WEEKEND = "Sat-Sun"
 _UNITS = (times.DAY, times.HOUR, times.MINUTE, 10**6)
 
 
@@ -91,9 +95,18 @@ def _row_count(study: TrainingHistory) -> Fit | None:
         if (ends := bands.limits_of(study, counts, room, seen, slack)) is None:
             return None
         low, high = _whole_numbers(*ends, usual)
-        return study.rule("row_count", low=max(low, 1), high=high, per=study.per)
+        seasons = {_WEEKEND: [1, _TUNING.busiest_weekend * high]} if _awaits_a_weekend(study) else None
+        return study.rule("row_count", low=max(low, 1), high=high, seasons=seasons, per=study.per)
 
     return fit
+
+
+def _awaits_a_weekend(study: TrainingHistory) -> bool:
+    """Whether the history is a few working days, which say little of a weekend's rows."""
+    width = study.grid.layout.width
+    if width is None or width.shortest != times.DAY or study.is_long:
+        return False
+    return not in_season(_WEEKEND, study.calendar)[study.usable].any()
 
 
 def _whole_numbers(low: float, high: float, usual: float) -> tuple[float, float]:
