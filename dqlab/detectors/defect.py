@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab.common import display
 from dqlab.detectors.chances import LIKELY
-from dqlab.detectors.finding import WARNING, Finding, FlaggedCells
+from dqlab.detectors.finding import WARNING, Finding, FlaggedCells, subject
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.table.labels import ColumnKey
@@ -27,7 +27,9 @@ class Claim(NamedTuple):
         if examples is None:
             examples = (display.quoted(value) or "nothing" for value in cells.values[:200])
         predicate = self.predicate.replace("{cells}", display.count(len(cells.rows), "cell"), 1)
-        message = f"{cells.column} {predicate}: {display.listing(list(dict.fromkeys(examples))[:3], 3)}."
+        message = (
+            f"{subject(cells.column)} {predicate}: {display.listing(list(dict.fromkeys(examples))[:3])}."
+        )
         return Finding(self.severity, cells.column, self.kind, message, len(cells.rows), (cells,))
 
 

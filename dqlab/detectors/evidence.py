@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from dqlab.detectors.finding import Finding
+from dqlab.detectors.finding import Finding, subject
 from dqlab.meanings.inference import meaning_of
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN, ColumnSummary
@@ -50,7 +50,7 @@ class ColumnEvidence:
 
     def finding(self, severity: str, kind: str, rows: int, predicate: str) -> Finding:
         """The sentence starts with the column's name."""
-        return Finding(severity, self.key, kind, f"{self.key} {predicate}", rows)
+        return Finding(severity, self.key, kind, f"{subject(self.key)} {predicate}", rows)
 
 
 @dataclass(frozen=True)

@@ -223,6 +223,11 @@ def share_of(rows: int, total: int, noun: str = "row") -> str:
     return f"{display.count(rows, noun)} ({display.percent(rows / total)})"
 
 
+def subject(key: ColumnKey) -> str:
+    """For the start of a sentence."""
+    return str(key) if str(key).strip() else "The column with no name"
+
+
 def short_name(key: ColumnKey | None) -> str:
     """For a list. The labels of a questionnaire are long sentences, which differ at either end."""
     name = str(key)

@@ -28,7 +28,12 @@ def test_every_count():
             [HOURS[100], HOURS[130], 30],
             [HOURS[500], HOURS[501], 1],
         ]
-    assert {"unparseable_times", "stray_times", "absent_times"} <= set(whole.findings().to_frame()["kind"])
+    found = whole.findings()
+    assert {"unparseable_times", "absent_times"} <= {one.kind for one in found}
+    # The stray is an extreme value, in text as among timestamps, and is reported once.
+    assert [(one.kind, one.severity) for one in found if "2200-01-01" in one.message] == [
+        ("extreme_values", "error")
+    ]
 
 
 def test_several_series_are_named_and_then_checked_one_by_one(weather):

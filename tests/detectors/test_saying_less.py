@@ -176,3 +176,8 @@ def test_zeros_in_many_columns_are_one_finding():
     frame.loc[7] = 0.0
     [found] = DataQuality(frame).findings()
     assert (found.kind, [part.column.label for part in found.parts]) == ("implausible_zeros", list("abcde"))
+
+
+def test_a_column_with_an_empty_label_is_still_the_subject():
+    [found] = DataQuality(pd.DataFrame({"": [1, 2, "three"]})).findings()
+    assert found.message.startswith("The column with no name has mixed types")

@@ -36,3 +36,20 @@ def test_any_text_is_checked_alike_and_never_changed_unasked(seed):
     assert not fixes.notes
     changes = frame.dq.clean(fixes).changes.dropna(subset="new")
     assert changes["new"].tolist() == [old.strip() for old in changes["old"]]
+
+
+def test_made_up_codes_and_other_styles_are_found_alike_when_shuffled_split_or_loaded():
+    rows = range(200, 400)
+    frame = pd.DataFrame(
+        {
+            "phone": [f"{n}-555-{n + 1000}" if n % 8 else f"{n}555{n + 1000}" for n in rows],
+            "email": [f"user{n}@example.org" if n % 10 else "none@example.org" for n in rows],
+            "town": ["<b>Reno</b>" if n % 50 == 1 else "Reno" if n % 2 else "Boston" for n in rows],
+            "temp": [20 + n * 37 % 200 / 50 + 273.15 * (n % 9 == 0) for n in rows],
+        }
+    )
+    whole = {(one.kind, one.message) for one in DataQuality(frame).findings(cells=False)}
+    assert {kind for kind, _ in whole} == {"odd_values", "default_value", "escaped_text", "wrong_unit"}
+    shuffled = frame.sample(frac=1, random_state=0)
+    for dq in (DataQuality(shuffled), appended(shuffled, 7), reloaded(DataQuality(frame))):
+        assert {(one.kind, one.message) for one in dq.findings(cells=False)} == whole
