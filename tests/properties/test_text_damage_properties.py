@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from helpers import appended, reloaded
 
 from dqlab import DataQuality
 
