@@ -7,6 +7,7 @@ import pandas as pd
 
 from dqlab.anomalies.timestamps import lines_of
 from dqlab.browsing.filters import Changed, Failing, Flagged, OfFinding, VerdictFilter
+from dqlab.browsing.flags import flagged
 from dqlab.detectors.cell_findings import findings
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.repair.cleaning import Cleaning, original_of
@@ -28,7 +29,7 @@ def rows_of(one: VerdictFilter, state: State) -> np.ndarray:
             for rows in _found(one, state):
                 mask[rows] = True
         case Flagged():
-            for cells in (cells for found in findings(state, True) for cells in found.cells):
+            for _, cells in flagged(findings(state, True), state.schema.kinds):
                 mask[cells.rows] = True
         case Failing(rule):
             mask[history.failing_positions(state, rule)] = True

@@ -151,6 +151,16 @@ def test_a_flagged_cell_has_its_reason_and_expected_value(orders):
     assert "Expected here: Rome." in text(tab, "detail")
 
 
+def test_a_column_that_is_stored_as_text_does_not_flag_every_row(orders):
+    prices = orders["price"].fillna(1).astype(str)
+    table = orders.assign(at=orders["at"].astype(str), price=prices.mask(orders.index == "o30", "$30"))
+    tab = rows_tab(table.assign(fee="$" + prices, due=orders["at"].dt.strftime("%m/%d/%Y")).dq)
+    assert "Only flagged rows (2)" in text(tab, "toolbar")
+    send(tab, "flagged", "on")
+    assert labels(settled(tab)) == ["o7", "o30"]
+    assert "$30numbers as textexpected 30" in text(tab, "table")
+
+
 def test_an_expected_value_that_reads_as_the_cell_is_left_out():
     flag = Flag(dqlab.Finding("info", None, "numbers_as_text", "", 1), 1.0)
     assert [words.expected(flag, shown) for shown in ("1", "$1")] == ["", "1"]

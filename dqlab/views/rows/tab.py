@@ -37,7 +37,7 @@ class RowsTab(Tab):
         self._flags = Deferred(
             self,
             lambda: self.dq if self.is_open else None,
-            lambda dq: Flags(dq.findings(cells=True)),
+            lambda dq: Flags(dq.findings(cells=True), {key: dq.metric("kind", key) for key in dq.columns}),
             self._draw_if_open,
             REST_BEFORE_FLAGS,
         )
