@@ -65,6 +65,15 @@ def instants(column: Column, zone: str | None) -> np.ndarray:
     return found
 
 
+def reads_as_time(texts: list[str]) -> bool:
+    """Whether any is in ISO 8601, the only form that a time column's text can have.
+
+    >>> reads_as_time(["2024-03-01"]), reads_as_time(["03/01/2024", "7:10 a.m."])
+    (True, False)
+    """
+    return bool((_parsed(pa.array(texts, pa.large_string()), None) != NO_TIME).any())
+
+
 def own_zone(column: Column) -> str | None:
     if column.type.zone:
         return column.type.zone

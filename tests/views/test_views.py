@@ -311,6 +311,12 @@ def test_only_correlations_that_are_there_are_called_strong():
     assert "Strongest: a with c (-1.00).<" in details.correlations(frame.assign(c=-frame["a"]).dq)[0]
 
 
+def test_a_long_range_of_outliers_is_left_to_the_tooltip():
+    dq = pd.DataFrame({"x": [*np.linspace(0.5, 9.5, 400), 790_900.5, 1_040_720.5]}).dq
+    bar = rows_of(details.column(dq, 0)[1][0])[-1]
+    assert (bar["label"], bar["value"][:7]) == ("2 far out", "790,900")
+
+
 def test_an_app_with_no_rows_and_a_report_set_outliers_apart(tmp_path):
     dq = pd.DataFrame({"x": [*np.linspace(0.5, 9.5, 200), 9000]}).dq
     dq.export_app(tmp_path / "app")

@@ -44,6 +44,13 @@ def undo(page):
     return key
 
 
+def test_only_text_that_can_be_the_time_column_is_offered(trips):
+    forms = {"iso": "%Y-%m-%d %H:%M", "american": "%m/%d/%Y %H:%M", "clock": "%I:%M %p"}
+    page = drawn(pd.DataFrame({name: trips["pickup"].dt.strftime(form) for name, form in forms.items()}).dq)
+    assert list(offered(page, "time"))[1:] == ["iso", "none"]
+    pick(page, "time", "iso")
+
+
 def test_each_choice_reaches_python_and_is_undone_exactly(trips):
     page, seen = drawn(dq := dqlab.DataQuality(trips)), []
     assert list(offered(page, "time")) == ["none (auto)", "pickup", "dropoff", "none"]

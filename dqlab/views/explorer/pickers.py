@@ -9,7 +9,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.metrics.measurement import is_known
 from dqlab.state.options import AUTO, Labels
-from dqlab.table import kinds, meanings
+from dqlab.table import kinds, meanings, times
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.views import wording
 from dqlab.views.choices import Choice, held
@@ -69,7 +69,11 @@ class Pickers:
         return [key for key in self.names if self._meanings[key] == meanings.TIME and self._is_dated(key)]
 
     def _is_dated(self, key: ColumnKey) -> bool:
-        return self._dq.metric("kind", key) in (kinds.TIMESTAMP, kinds.TEXT, kinds.CATEGORY)
+        """Text in another form than ISO 8601 is offered once a repair has parsed it."""
+        if (kind := self._dq.metric("kind", key)) not in (kinds.TEXT, kinds.CATEGORY):
+            return kind == kinds.TIMESTAMP
+        frequent = self._dq.measure("top_values", key)
+        return is_known(frequent) and times.reads_as_time(list(map(str, frequent.value["value"])))
 
     def _name(self, label: object) -> str:
         return self.names.get(as_key(label), display.cell(label))

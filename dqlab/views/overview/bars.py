@@ -26,6 +26,9 @@ _TITLES = {
 }
 _MOST_LENGTHS = 50
 
+# The characters that fit above a bar of outliers. Its tooltip has the range in any case.
+_LONGEST_LABEL = 26
+
 
 def measured(dq: "DataQuality", metric: str, column: ColumnKey) -> Measurement:
     if metric == "histogram":
@@ -90,7 +93,9 @@ def _histogram(title: str, table: pd.DataFrame, counted: list["Bar"], neighbours
     for bar, right, is_apart in zip(counted, table["right"].tolist(), table["outlying"], strict=True):
         span = " to ".join(dict.fromkeys([bar.value, display.cell(right)]))
         if is_apart:
-            bars.append(bar._replace(label=f"{bar.rows} far out: {span}", value=span, apart=True))
+            label = f"{bar.rows} far out: {span}"
+            label = label if len(label) <= _LONGEST_LABEL else f"{bar.rows} far out"
+            bars.append(bar._replace(label=label, value=span, apart=True))
         else:
             bars.append(bar._replace(label=next(ticks), value=bar.value if is_single else span))
     if is_single or not _fit_an_axis(edges):
