@@ -42,7 +42,7 @@ def test_more_rows_pass_without_a_warning(suite):
 
 @pytest.mark.parametrize(
     ("column", "value"),
-    [("v1", 50_000), ("v2", 15_000), ("price", -9), ("status", "lost"), ("customer_id", np.nan)],
+    [("v1", 50_000), ("v2", 15_000), ("price", -9), ("customer_id", np.nan)],
 )
 def test_one_absurd_value_fails(suite, column, value):
     frame = orders(400, 1)
@@ -50,11 +50,12 @@ def test_one_absurd_value_fails(suite, column, value):
     assert "failed" in statuses(suite.validate(frame))
 
 
-def test_one_gap_warns_and_many_fail(suite):
+@pytest.mark.parametrize(("column", "value"), [("v1", np.nan), ("status", "lost")])
+def test_one_gap_or_new_category_warns_and_many_fail(suite, column, value):
     frame = orders(400, 1)
-    frame.loc[7, "v1"] = np.nan
+    frame.loc[7, column] = value
     assert statuses(suite.validate(frame)) == {"warned"}
-    frame.loc[:20, "v1"] = np.nan
+    frame.loc[:20, column] = value
     assert statuses(suite.validate(frame)) == {"failed"}
 
 

@@ -58,12 +58,7 @@ def _codes(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> list[Rul
     """A list of a few whole numbers, if it is sure. Else a range says more."""
     overall = study.overall(key)
     is_few = distinct_in(overall)[0] <= min(MOST_CODES, overall.present[0] / _ROWS_PER_CODE)
-    if (
-        not (meaning.is_whole and is_few)
-        or tolerance.is_small(study)
-        or meaning.is_calendar
-        or meaning.name == meanings.COUNT
-    ):
+    if not (meaning.is_whole and is_few) or meaning.is_calendar or meaning.name == meanings.COUNT:
         return []
     return [c for c in sets.closed(study, key) if c.rule.severity != WARNING and not c.rule.has_tolerance]
 

@@ -28,8 +28,9 @@ class _RangeTuning:
     most_reach: float = 4
     # The least room beyond the outermost value, as a share of the span.
     least_margin: float = 0.25
-    # A small sample has not shown its tails, and one row beyond a bound fails. So it gets so many times the
-    # room, up to as many times the outermost value.
+    # One sample has not shown its tails, and one row beyond a bound fails. So it gets so many times the room,
+    # up to as many times the outermost value, and more if it is small.
+    room_of_a_sample: float = 2
     room_of_few: float = 4
     # A tail that passes the farthest bound with this chance in a batch has no bound, but one on a quantile.
     unbounded: float = 0.05
@@ -40,7 +41,7 @@ class _RangeTuning:
     near_a_limit: float = 0.02
     # Values come up to 0 if the least is under this share of the median.
     near_zero: float = 0.2
-    # Where a range lets one row off with a warning, none may be so many times its upper end.
+    # Where a range lets a row off with a warning, none may be so many times its upper end.
     never: int = 2
     # Zeros up to this share are errors in a weight or a price.
     stray_zeros: float = 0.001
@@ -146,8 +147,10 @@ class Range:
             reach = min(max((batches * study.chance) ** -index, least), _TUNING.most_reach)
             beyond = max((reach - 1) * side * (values[0] - self._middle), margin)
             beyond += 2 * span * (side * sound.trend >= TRENDS)
-            if tolerance.is_small(study) and not self._is_known:
-                beyond = max(beyond, _TUNING.room_of_few * min(beyond, abs(values[0])))
+            if not study.are_batches:
+                is_unsure = tolerance.is_small(study) and not self._is_known
+                room = _TUNING.room_of_few if is_unsure else _TUNING.room_of_a_sample
+                beyond = max(beyond, room * min(beyond, abs(values[0])))
             end = values[0] + side * beyond * slack
             return outwards(float(end), side, max(abs(end - self._middle), 10 * self._meaning.is_whole))
 
@@ -163,13 +166,12 @@ class Range:
         return bool(is_dense and rows[values > 0.75 * values[-1]].sum() >= _TUNING.top_quarter * rows.sum())
 
     def _tolerance(self, low: float, high: float) -> float | None:
-        """One row, if few values come right up to a limit that only they suggest: the next may cross it."""
-        if self._is_known or names.hints_at_a_size(self._key):
+        """A row or two, if values come right up to a limit that only they suggest: the next may cross it."""
+        if self._is_known or names.hints_at_a_size(self._key) or self._study.are_batches:
             return None
-        nears_zero = (
-            low == 0 < self._values[0] < _TUNING.near_zero * self._middle and not self._meaning.is_whole
-        )
-        return tolerance.one_row(self._study) if nears_zero or high == self.ceiling < np.inf else None
+        is_low = low == 0 and self._values[0] < _TUNING.near_zero * self._middle
+        is_near = (is_low and not self._meaning.is_whole) or high == self.ceiling < np.inf
+        return tolerance.odd_rows(int(self._rows.sum())) if is_near else None
 
     def _decoded(self, value: float) -> float | pd.Timedelta | None:
         if not np.isfinite(value):

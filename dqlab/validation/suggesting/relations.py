@@ -148,7 +148,7 @@ def arithmetic(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Itera
         if (stated := fit.expectation) is not None:
             broken, reason = int(fit.is_broken.sum()), f"{fit.formula.target} follows from the others."
             evidence = f"It holds in {fit.tested - broken:,} of {display.count(fit.tested, 'row')}."
-            candidate = RuleCandidate(make(*stated), reason, evidence, worth=4)
+            candidate = RuleCandidate(make(*stated), reason, evidence, worth=4, finds_dirt=study.is_long)
             if fit.rounding == ROUNDED_TERMS:
                 yield candidate.as_warning("Larger values would be rounded by more")
             else:

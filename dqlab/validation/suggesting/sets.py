@@ -150,13 +150,13 @@ def _chance_of_a_new_value(study: TrainingHistory, table: np.ndarray) -> float:
     return float(np.count_nonzero((table > 0).sum(axis=0) == 1) / len(table)) if study.is_long else 0.0
 
 
-def _share_of_new_values(rows: pd.Series) -> float | None:
+def _share_of_new_values(study: TrainingHistory, rows: pd.Series) -> float | None:
     """By Good and Turing, as many rows again have about as many new values as were seen only once.
 
     Where one value is rare, a rarer one may not have turned up yet. Where none is, the list is complete.
     """
     if rows.min() >= max(_FEWEST_ROWS, 2 * _UNCOMMON * rows.sum()):
-        return None
+        return tolerance.one_row(study)
     return tolerance.tolerated_share(int((rows == 1).sum()), int(rows.sum()))
 
 
@@ -183,7 +183,7 @@ def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     if tolerance.has_history(study):
         is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
     else:
-        share = _share_of_new_values(rows)
+        share = _share_of_new_values(study, rows)
         is_sure = len(rows) <= _MOST_CATEGORIES and (share or 0) <= _MOST_NEW
         # Names with numbers, such as those of servers, are replaced sooner than a short history shows.
         is_sure &= not all(isinstance(value, str) and re.search(r"\D\d", value) for value in rows.index)

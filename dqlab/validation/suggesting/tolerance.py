@@ -69,8 +69,14 @@ def is_small(study: TrainingHistory) -> bool:
     return study.state.schema.rows < _TUNING.rows_of_a_design and not study.are_batches
 
 
+def odd_rows(rows: int) -> float | None:
+    """The share that one row is of a small sample, and two of a larger one."""
+    share = (1 if rows < _TUNING.rows_of_a_design else 2) / rows
+    return _rounded_up(share) if share <= _TUNING.most_by_chance else None
+
+
 def one_row(study: TrainingHistory) -> float | None:
-    return _rounded_up(1 / study.state.schema.rows) if is_small(study) else None
+    return odd_rows(study.state.schema.rows) if is_small(study) else None
 
 
 def for_chance(study: TrainingHistory, rule: Rule) -> float | None:
