@@ -95,14 +95,22 @@ def upright_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
     return _spec(_upright(title, neighbours, bars, alt.Chart().encode(x=x), x), _keyed(bars))
 
 
-def histogram(title: str, bars: Sequence[Bar], edges: Sequence[float], neighbours: int) -> Spec:
+def histogram(
+    title: str,
+    bars: Sequence[Bar],
+    edges: Sequence[float],
+    neighbours: int,
+    *,
+    axis: alt.Axis | None = None,
+    counted: str = "rows",
+) -> Spec:
     """`edges` are those of the bars that are not apart. The others stand beside the axis, off its scale."""
     low, high = edges[0], edges[-1]
     step, spans = (high - low) / max(len(edges) - 1, _FEWEST_STEPS), list(pairwise(edges))
     spans = [(low - 2.5 * step, low - 1.5 * step)] * bars[0].apart + spans
     spans += [(high + 1.5 * step, high + 2.5 * step)] * bars[-1].apart
     labels = f"datum.value < {low} || datum.value > {high} ? '' : datum.label"
-    axis = alt.Axis(
+    axis = axis or alt.Axis(
         tickCount=6,
         grid=False,
         ticks=False,
@@ -119,7 +127,7 @@ def histogram(title: str, bars: Sequence[Bar], edges: Sequence[float], neighbour
         {"left": left, "right": right, "middle": (left + right) / 2, **bar._asdict()}
         for (left, right), bar in zip(spans, bars, strict=True)
     ]
-    return _spec(_upright(title, neighbours, bars, base, middle, binSpacing=3), rows)
+    return _spec(_upright(title, neighbours, bars, base, middle, counted, binSpacing=3), rows)
 
 
 def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int, full: float = 0) -> Spec:
@@ -171,10 +179,19 @@ def correlation_map(cells: Sequence[Cell]) -> Spec:
 
 
 def _upright(
-    title: str, neighbours: int, bars: Sequence[Bar], base: alt.Chart, middle: alt.X, **options: Any
+    title: str,
+    neighbours: int,
+    bars: Sequence[Bar],
+    base: alt.Chart,
+    middle: alt.X,
+    counted: str = "rows",
+    **options: Any,
 ) -> alt.LayerChart:
     axis = alt.Axis(tickCount=4, tickMinStep=1, labelExpr="datum.value % 1 ? '' : format(datum.value, '~s')")
-    y, base = alt.Y("size:Q", title="rows", axis=axis), base.encode(tooltip=["value:N", "rows:N"])
+    y, base = (
+        alt.Y("size:Q", title=counted, axis=axis),
+        base.encode(tooltip=["value:N", alt.Tooltip("rows:N", title=counted)]),
+    )
     colour = alt.condition("datum.apart", alt.value(theme.WARNING), alt.value(theme.DATA))
     # An outline keeps one row among millions visible.
     outline = alt.condition("datum.size > 0", alt.value(1), alt.value(0))

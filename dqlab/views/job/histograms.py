@@ -14,7 +14,7 @@ from dqlab.views.templates import controls, ui
 from dqlab.views.wording import plain
 
 PAGE, MOST_LABELS = 4, 10
-_FEWEST_BINS, _MOST_TICKS, _HEIGHT = 6, 4, 96
+_FEWEST_BINS, _MOST_TICKS = 6, 4
 
 
 class _Measure(NamedTuple):
@@ -95,12 +95,8 @@ def _doubling(bins: pd.DataFrame, measure: _Measure) -> Spec:
         Bar("", f"{said[at]} to under {said[at + 1]}" if edges[at] else "0", count, f"{count:,}")
         for at, count in enumerate(counts)
     ]
-    spec = charts.histogram("", bars, range(len(edges)), 3)
-    ticks = list(enumerate(said))[:: -(-len(counts) // _MOST_TICKS)]
-    encoding = spec["encoding"]
-    encoding["x"]["axis"] = charts.labelled_axis(ticks, "").to_dict(validate=False)
-    encoding["y"]["title"] = encoding["tooltip"][1]["title"] = measure.counted
-    return spec | {"height": _HEIGHT}
+    axis = charts.labelled_axis(list(enumerate(said))[:: -(-len(counts) // _MOST_TICKS)], "")
+    return charts.histogram("", bars, range(len(edges)), 3, axis=axis, counted=measure.counted)
 
 
 def _titled(spec: Spec, title: str, aside: str, neighbours: int) -> Spec:
