@@ -87,7 +87,9 @@ def import_time():
             seconds(lambda: subprocess.check_call([sys.executable, "-c", f"import {modules}"])) for _ in "ab"
         )
 
-    took = best_of_three(dqlab=partial(importing, "dqlab, pandas, pyarrow"), peers=partial(importing, "pandas, pyarrow"))
+    took = best_of_three(
+        dqlab=partial(importing, "dqlab, pandas, pyarrow"), peers=partial(importing, "pandas, pyarrow")
+    )
     record("import dqlab", took["dqlab"] / took["peers"], "times pandas and pyarrow")
     print(f"import dqlab: {took['dqlab'] / took['peers']:.2f}× import pandas, pyarrow")
 

@@ -18,7 +18,7 @@ class Action(NamedTuple):
     dragging: bool = False
 
 
-class Layout(TypedDict):
+class ComponentLayout(TypedDict):
     """What board.js needs to draw a component."""
 
     name: str
@@ -44,7 +44,7 @@ class Component:
         self._workers: list[Worker] = []
 
     @classmethod
-    def layout(cls) -> Layout:
+    def layout(cls) -> ComponentLayout:
         return {"name": cls.NAME, "parts": cls.PARTS, "charts": cls.CHARTS}
 
     @classmethod

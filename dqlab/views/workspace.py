@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from dqlab.common import errors
-from dqlab.quality.steps.history import Draft
+from dqlab.quality.steps.history import StepDraft
 from dqlab.table.labels import ColumnKey
 from dqlab.views import applied
 from dqlab.views.component import Component
@@ -62,14 +62,14 @@ class Workspace:
             self._followed = wanted
             self.swap(wanted)
 
-    def draft(self) -> Draft:
+    def draft(self) -> StepDraft:
         """For a step that was chosen on the data that is shown."""
         draft = self.steps.draft()
         if self.dq is not self.steps.after():
             raise errors.BadValue("A new step follows the others. Show the data after them first.")
         return draft
 
-    def commit(self, draft: Draft) -> None:
+    def commit(self, draft: StepDraft) -> None:
         self.steps.commit(draft)
         self.shows_before = False
         self.follow_steps()

@@ -24,7 +24,7 @@ _STALE = "The data has changed since the steps were made."
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class StepOutcome:
     """A step that was run, the `state` of the rows after it, and the `extent` of its changes in words."""
 
     step: Step
@@ -34,15 +34,15 @@ class Outcome:
 
 
 @dataclass(frozen=True, eq=False)
-class Draft:
+class StepDraft:
     """Steps on the rows as they were at one moment, so any thread may extend it. `Steps.commit` keeps it.
 
     It was begun when the steps were `parent`.
     """
 
     start: State
-    done: tuple[Outcome, ...]
-    parent: tuple[Outcome, ...]
+    done: tuple[StepOutcome, ...]
+    parent: tuple[StepOutcome, ...]
 
     def then(
         self,
@@ -51,19 +51,19 @@ class Draft:
         *,
         progress: ProgressOption = False,
         cancel: threading.Event | None = None,
-    ) -> "Draft":
+    ) -> "StepDraft":
         """With one more step, which is run unless its `result` is given."""
         states = [self.start, *(one.state for one in self.done)]
         if result is None:
             result = step.run(_data_of(states[-1 - joined(step)]), progress, cancel)
-        outcome = Outcome(step, result, _with_rows(states[-1], result.data), _extent(result))
+        outcome = StepOutcome(step, result, _with_rows(states[-1], result.data), _extent(result))
         if cancel is not None and cancel.is_set():
             raise errors.Stopped("It was cancelled, and no step was added.")
         return replace(self, done=(*self.done, outcome))
 
     def then_all(
         self, steps: Sequence[Step], *, progress: Callable[[float, str], None], cancel: threading.Event
-    ) -> "Draft":
+    ) -> "StepDraft":
         draft = self
         for at, step in enumerate(steps):
             progress(at / len(steps), str(step))
@@ -80,11 +80,11 @@ class Steps:
 
     def __init__(self, dq: DataQuality) -> None:
         self._dq = weakref.ref(dq)
-        self.done: tuple[Outcome, ...] = ()
-        self.undone: tuple[Outcome, ...] = ()
+        self.done: tuple[StepOutcome, ...] = ()
+        self.undone: tuple[StepOutcome, ...] = ()
         self._version = 0
         self._later_options: dict[str, object] = {}
-        self._after = weakref.WeakValueDictionary[Outcome, AfterSteps]()
+        self._after = weakref.WeakValueDictionary[StepOutcome, AfterSteps]()
         self._lock = threading.RLock()
         self._listeners: list[Callable[[Steps], None]] = []
 
@@ -132,18 +132,18 @@ class Steps:
         fill = fill.under(self.after()._state)
         return fill.following(self.done[-1].step) if self.done else fill
 
-    def draft(self) -> Draft:
+    def draft(self) -> StepDraft:
         """For more steps."""
         with self._lock:
             if self.done and self.is_stale:
                 raise errors.BadValue(f"{_STALE} Apply them again or discard them first.")
-            return Draft(self.original._state, self.done, self.done)
+            return StepDraft(self.original._state, self.done, self.done)
 
-    def new_draft(self) -> Draft:
+    def new_draft(self) -> StepDraft:
         """For steps that take the place of these."""
-        return Draft(self.original._state, (), self.done)
+        return StepDraft(self.original._state, (), self.done)
 
-    def commit(self, draft: Draft) -> None:
+    def commit(self, draft: StepDraft) -> None:
         with self._lock:
             if draft.parent != self.done:
                 raise errors.BadValue("The steps changed while this ran, so it was not added. Try again.")
@@ -168,7 +168,7 @@ class Steps:
         self._listeners.append(listener)
         return lambda: self._listeners.remove(listener)
 
-    def _set(self, done: tuple[Outcome, ...], undone: tuple[Outcome, ...]) -> None:
+    def _set(self, done: tuple[StepOutcome, ...], undone: tuple[StepOutcome, ...]) -> None:
         self.done, self.undone = done, undone
         for listener in list(self._listeners):
             listener(self)

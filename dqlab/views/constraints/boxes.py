@@ -26,16 +26,16 @@ SEVERITY = option("severity", "choice", "Severity", choices=("error", "warning")
 ACROSS = option("across_batches", "flag", "also across batches")
 
 
-class Season(NamedTuple):
+class SeasonRow(NamedTuple):
     name: str
     low: Argument
     high: Argument
 
 
-def seasons_of(rule: Rule) -> list[Season]:
+def seasons_of(rule: Rule) -> list[SeasonRow]:
     """The two boxes of each season that has bounds of its own."""
     return [
-        Season(
+        SeasonRow(
             name, *(option(f"season-{at}-{end}", "number", f"{name} {end}", "any") for end in ("from", "to"))
         )
         for at, name in enumerate(rule.parameters.get("seasons") or ())

@@ -6,7 +6,7 @@ from functools import cached_property
 from dqlab.rules import Rule
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.arguments import Argument
-from dqlab.views.constraints.boxes import WHERE, Season, boxes_of, changes_of, seasons_of
+from dqlab.views.constraints.boxes import WHERE, SeasonRow, boxes_of, changes_of, seasons_of
 from dqlab.views.review import ReviewItem
 
 
@@ -22,7 +22,7 @@ class Draft(ReviewItem[Rule, Argument]):
         return boxes_of(self.base)
 
     @property
-    def seasons(self) -> list[Season]:
+    def seasons(self) -> list[SeasonRow]:
         return seasons_of(self.base)
 
     @property

@@ -22,13 +22,13 @@ SHORTEST_REST = 1.0
 HTML = template("explorer", choices=choices)
 
 
-class Verdict(NamedTuple):
+class HeaderVerdict(NamedTuple):
     score: "Score"
     structure: str
 
 
-def _verdict(dq: "DataQuality") -> Verdict:
-    return Verdict(dq.score(), dq.structure().kind)
+def _verdict(dq: "DataQuality") -> HeaderVerdict:
+    return HeaderVerdict(dq.score(), dq.structure().kind)
 
 
 class Header:
@@ -37,7 +37,7 @@ class Header:
     def __init__(self, page: Component, workspace: Workspace) -> None:
         self._page, self._workspace = page, workspace
         self._verdict = Deferred(page, lambda: workspace.dq, _verdict, self.draw, SHORTEST_REST)
-        self._shown: Verdict | None = None
+        self._shown: HeaderVerdict | None = None
         self._is_unfolded = False
         self._column: ColumnKey | None = None
         self._problem = Markup()

@@ -14,13 +14,13 @@ from dqlab.imputation.ranking import Ranking
 from dqlab.imputation.recommendation import Priority
 from dqlab.imputation.result import Imputation
 from dqlab.imputation.workspace import FILLABLE
-from dqlab.quality.steps.history import Draft
+from dqlab.quality.steps.history import StepDraft
 from dqlab.quality.steps.step import FillStep
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.views import applied, fields
 from dqlab.views.impute.leaderboard import Leaderboard
-from dqlab.views.impute.shortlist import Lookup, Prediction, Shortlist
+from dqlab.views.impute.shortlist import ImputerLookup, Prediction, Shortlist
 from dqlab.views.scheduler import Worker
 from dqlab.views.workspace import Revision, Workspace
 
@@ -67,7 +67,7 @@ class ImputeViewModel:
         self._leaderboard: Leaderboard | None = None
         self._last_fill: tuple[Leaderboard | Shortlist, Revision] | None = None
         self._shortlists: dict[str, Shortlist] = {}
-        self._looked_up: tuple[Lookup, Revision | None] | None = None
+        self._looked_up: tuple[ImputerLookup, Revision | None] | None = None
 
     @property
     def dq(self) -> "DataQuality":
@@ -117,9 +117,11 @@ class ImputeViewModel:
         return asked.target if isinstance(asked, Prediction) else None
 
     @property
-    def _to_look_up(self) -> tuple[Lookup, Revision | None] | None:
+    def _to_look_up(self) -> tuple[ImputerLookup, Revision | None] | None:
         return (
-            None if self.column is None else (Lookup(self.column, self.priority, self.online), self.revision)
+            None
+            if self.column is None
+            else (ImputerLookup(self.column, self.priority, self.online), self.revision)
         )
 
     @property
@@ -238,7 +240,7 @@ class ImputeViewModel:
         work = applied.quietly(partial(self.workspace.draft().then, self.workspace.steps.as_next(step)))
         was_current = self._is_current(ranking)
 
-        def keep(draft: Draft) -> None:
+        def keep(draft: StepDraft) -> None:
             self.workspace.commit(draft)
             if was_current:  # Its own fill does not outdate a comparison.
                 self._last_fill = ranking, self.workspace.revision

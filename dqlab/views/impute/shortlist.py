@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from dqlab.views.workspace import Revision
 
 
-class Lookup(NamedTuple):
+class ImputerLookup(NamedTuple):
     column: ColumnKey
     priority: Priority
     online: bool
@@ -29,7 +29,10 @@ class Shortlist:
     """`ranked` has the methods that can be picked, best first, and `table` those that were left out too."""
 
     def __init__(
-        self, result: Recommendation | TaskComparison, question: Lookup | Prediction, revision: "Revision"
+        self,
+        result: Recommendation | TaskComparison,
+        question: ImputerLookup | Prediction,
+        revision: "Revision",
     ) -> None:
         self.result, self.question, self.revision = result, question, revision
         self.table = self.ranked = result.to_frame().set_index("method")

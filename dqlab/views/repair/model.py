@@ -7,7 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dqlab.common import errors
-from dqlab.quality.steps.history import Draft
+from dqlab.quality.steps.history import StepDraft
 from dqlab.quality.steps.step import RepairStep
 from dqlab.repair.fix import Fix
 from dqlab.repair.fixes import Fixes
@@ -215,12 +215,12 @@ class RepairViewModel(ReviewList[Proposal]):
         if tried is not None and self.outdated(tried):
             tried = None
 
-        def work(progress: Progress, cancel: threading.Event) -> tuple[RepairPreview, Draft]:
+        def work(progress: Progress, cancel: threading.Event) -> tuple[RepairPreview, StepDraft]:
             made = tried or trial(progress, cancel)
             progress(0.9, "adding the step")
             return made, draft.then(RepairStep(made.fixes), made.result, cancel=cancel)
 
-        def keep(made: tuple[RepairPreview, Draft]) -> None:
+        def keep(made: tuple[RepairPreview, StepDraft]) -> None:
             self.workspace.commit(made[1])
             self._applied, self.previewed = made[0], None
 
