@@ -254,6 +254,8 @@ def of_level(
 def as_numbers(metric: str, values: pd.Series) -> np.ndarray:
     """Durations in seconds, and NaN for what is not finite."""
     values = values.dt.total_seconds() if values.dtype.kind == "m" else values
+    if pd.api.types.infer_dtype(values) in ("integer", "mixed-integer-float"):
+        values = values.astype(float)  # Whole numbers past 2**53 come as Python's own.
     if values.dtype.kind not in "biuf" and values.notna().any():
         raise errors.BadType(f"The values of {metric} here are not numbers, so they have no baseline.")
     numbers = values.to_numpy(float, na_value=np.nan)
