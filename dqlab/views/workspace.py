@@ -21,6 +21,10 @@ class SeekFix(NamedTuple):
     finding: str
 
 
+class SeekAccepted(NamedTuple):
+    """Asks the Constraints tab for the accepted rules."""
+
+
 class Revision(NamedTuple):
     """What a result was worked out on. A step brings another `dq`, with numbers of its own."""
 

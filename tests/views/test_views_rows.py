@@ -187,10 +187,21 @@ def test_a_filter_becomes_a_rule_that_can_be_undone(orders, action, is_broken_by
     assert list(dq.validate().failing_rows().index) == expected
     assert f"{len(expected)} rows break it now" in text(tab, "notice")
     send(tab, "constraints")
-    send(settle(page.tabs["Constraints"]), "section", "accepted")
-    assert rule.name in text(page.tabs["Constraints"], "body")
+    assert rule.name in text(settle(page.tabs["Constraints"]), "body")
     send(open_tab(page, "Rows"), "undo")
     assert (len(dq.constraints), len(dq.rejected)) == (0, 0)
+
+
+def test_the_count_of_rows_that_break_a_new_rule_goes_when_the_rows_change(orders):
+    tab = rows_tab(dq := dqlab.DataQuality(orders))
+    send(tab, "where", "price > 58")
+    send(tab, "forbid")
+    assert "2 rows break it now" in text(tab, "notice")
+    dq.append(orders)
+    refresh(tab)
+    assert "break" not in text(tab, "notice")
+    send(tab, "undo")
+    assert len(dq.constraints) == 0
 
 
 def test_a_visitor_has_their_own_filter_and_makes_no_rule(orders):

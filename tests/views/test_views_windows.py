@@ -283,6 +283,19 @@ def test_ranges_of_rows_start_on_a_column_and_do_not_offer_their_own_size():
     assert line_of(opened(frame.dq))["title"]["text"] == "Missing rate of level"
 
 
+def test_the_mean_row_count_of_sparse_windows_is_not_rounded_to_nothing():
+    tab = opened(dqlab.DataQuality(readings().iloc[::96], window="1D"))
+    act(tab, "column", -1)
+    assert "<td>0.2632</td>" in tab.parts["weights"]  # 15 rows in 57 days.
+
+
+def test_whole_numbers_that_no_float_holds_have_a_timeline():
+    tab = opened(dqlab.DataQuality(readings()[["time"]].assign(big=2**62 + np.arange(1440)), window="1D"))
+    act(tab, "column", 1)
+    act(tab, "metric", "max")
+    assert len(marks(tab)) == 61
+
+
 def test_the_weighted_figures_name_every_weight(dq):
     tab = opened(dq)
     act(tab, "select", "40 42")

@@ -9,12 +9,12 @@ from dqlab.views import fields, gate
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.constraints import boxes, form, outcomes
 from dqlab.views.constraints.draft import Draft
-from dqlab.views.constraints.model import SUGGESTED, ConstraintsViewModel
+from dqlab.views.constraints.model import ACCEPTED, SUGGESTED, ConstraintsViewModel
 from dqlab.views.constraints.other_table import OtherTable
 from dqlab.views.review import REVIEW
 from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.templates import Macros, failure
-from dqlab.views.workspace import Tab, Workspace
+from dqlab.views.workspace import SeekAccepted, Tab, Workspace
 
 _TIME = re.compile(r"\d-\d\d|:| day")
 _SHARES = [
@@ -61,6 +61,11 @@ class ConstraintsTab(Tab):
         if self._other and self._other.sources != self._sources:
             self._sources = self._other.sources
             self._forget_other_table()
+
+    def take(self, request: object) -> None:
+        if isinstance(request, SeekAccepted):
+            self.refresh()
+            self.answer(Action("section", ACCEPTED))
 
     def refresh(self) -> None:
         if self._view.dq is not self.dq:

@@ -18,7 +18,7 @@ from dqlab.views.rows.link import SeekRows
 from dqlab.views.rows.lookup import RowLookup
 from dqlab.views.rows.model import COLUMNS, ROWS, RowsViewModel
 from dqlab.views.templates import failure, ui
-from dqlab.views.workspace import Tab, Workspace
+from dqlab.views.workspace import SeekAccepted, Tab, Workspace
 
 # In seconds. The search of the cells would slow down the first page.
 REST_BEFORE_FLAGS = 0.1
@@ -113,7 +113,7 @@ class RowsTab(Tab):
                 self.dq.reject(self._made, remember=False)
                 self._notice, self._made = HTML.notice("Took back", self._made), None
             case "constraints":
-                self.workspace.open("Constraints", None)
+                self.workspace.open("Constraints", SeekAccepted())
             case "dismiss":
                 self._notice = Markup()
 
@@ -139,6 +139,9 @@ class RowsTab(Tab):
         is_checked = self._follow_flags(source)
         if source.version is not self._version:
             self._version, self._opened = source.version, ""
+            # Its count of failing rows was of the earlier data.
+            is_kept = self._notice and self._made is not None
+            self._notice = HTML.notice("Accepted", self._made, None, True) if is_kept else Markup()
         view.query = view.query.for_columns(source.columns)
         kept.keep(self.workspace, view.query)
         names = dict(zip(source.columns, wording.names(source.columns), strict=True))

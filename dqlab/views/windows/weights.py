@@ -91,7 +91,8 @@ def measured(dq: "DataQuality", focus: WindowsFocus, way: str | None) -> Weighte
         return WeightedFigure(found.status, found.reason)
     if fields.is_rate(focus.metric) and isinstance(found.value, float):
         return _share(found.value, found.status == APPROXIMATE)
-    return WeightedFigure(f"{found.value:,.0f}" if focus.metric == "rows" else str(found))
+    is_count = focus.metric == "rows" and way != "windows"
+    return WeightedFigure(f"{found.value:,.0f}" if is_count else str(found))
 
 
 def scores(dq: "DataQuality") -> tuple[list[tuple[str, str, list[WeightedFigure]]], str]:
