@@ -18,11 +18,11 @@ from dqlab.cli.options import (
 from dqlab.cli.shared import FILE, any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.common import display, errors
 from dqlab.common.files import check_replaceable, write_file
+from dqlab.imputation.filling import bounding_rules
 from dqlab.io import writing
 from dqlab.io.options import ReadKeywords
 from dqlab.io.rewritable import read_source
 from dqlab.quality import DataQuality
-from dqlab.table.labels import as_key
 from dqlab.validation.suite import Suite
 
 
@@ -121,9 +121,8 @@ def _order_of(dq: DataQuality) -> str:
 
 def _accept_ranges(dq: DataQuality, path: str) -> None:
     """The file's other rules do not bear on the filling, and may need tables or functions."""
-    ranges = [
-        rule for rule in Suite.load(path) if rule._check.comparisons and as_key(rule.columns[0]) in dq.columns
-    ]
+    rules = list(Suite.load(path))
+    ranges = [rule for key in dq.columns for rule in bounding_rules(rules, key)]
     if ranges:
         dq.accept(ranges)
     else:

@@ -19,6 +19,7 @@ from dqlab.table import meanings
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.table.meanings import Meaning
 from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor.needs import needs_of
 from dqlab.validation.rule import Rule
 
 _WHOLE = (meanings.COUNT, meanings.RATING, meanings.YEAR, meanings.CALENDAR_PART)
@@ -115,7 +116,7 @@ def _within_meaning(
 
 def bounding_rules(rules: Sequence[Rule], key: ColumnKey) -> list[Rule]:
     """Those that a column's estimates are moved into the range of."""
-    return [rule for rule in rules if rule._check.comparisons and as_key(rule.columns[0]) == key]
+    return [rule for rule in rules if needs_of(rule).comparisons and as_key(rule.columns[0]) == key]
 
 
 class Ranges:
@@ -133,12 +134,12 @@ class Ranges:
         # A condition holds for an added row if it does for the row before it.
         own = own[np.maximum.accumulate(np.where(own >= 0, np.arange(len(own)), 0))[places]]
         for rule in bounding_rules(self._rules, key):
-            if not all(map(self._sheet.has, rule._inputs)):
+            if not all(map(self._sheet.has, (needs := needs_of(rule)).labels)):
                 continue
             applies = np.ones(len(places), dtype=bool)
-            if (rows := self._sheet.filtered(rule._options.get("where")).positions) is not None:
+            if (rows := self._sheet.filtered(needs.where).positions) is not None:
                 applies = np.isin(own, rows)
-            for sign, end in rule._check.comparisons:
+            for sign, end in needs.comparisons:
                 if not isinstance(end, pd.Timestamp):
                     inwards = 1 if sign[0] == ">" else -1
                     bound = end.total_seconds() if isinstance(end, pd.Timedelta) else end - encoded.origin

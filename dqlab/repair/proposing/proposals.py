@@ -22,6 +22,7 @@ from dqlab.repair.step import FixStep, make
 from dqlab.state.state import State
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, as_key
+from dqlab.validation.executor.needs import needs_of
 from dqlab.validation.rule import Rule
 
 # The share of the range within which a value is just outside.
@@ -127,8 +128,8 @@ def _choice(context: ProposalContext, key: ColumnKey) -> str:
 def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
     """A value that is just outside is clipped. One that is far outside says nothing, and is blanked."""
     for rule in rules:
-        limits = dict(rule._check.comparisons)
-        if not limits or not limits.keys() <= {">=", "<="} or rule.has_tolerance or "where" in rule._options:
+        limits = dict((needs := needs_of(rule)).comparisons)
+        if not limits or not limits.keys() <= {">=", "<="} or rule.has_tolerance or needs.is_filtered:
             continue
         ends = {
             "low" if sign == ">=" else "high": end for sign, end in limits.items() if arguments.is_number(end)
