@@ -10,7 +10,7 @@ from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.watched import Watched, watched
 from dqlab.baselines.retrospective import ScoredSeries, judge
 from dqlab.baselines.spread import FEWEST_WINDOWS, critical_score
-from dqlab.common import display
+from dqlab.common import display, progress
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
 from dqlab.summaries import ragged
@@ -85,12 +85,14 @@ def _allowing_for(covered: np.ndarray, one: Signal, found: ScoredSeries) -> Scor
 
 def verdicts(state: State) -> SignalScores:
     """Only a window's being set to 0 by hand changes them, and even that scans nothing."""
-    watch = state.remembered(watched)
+    with progress.stage(0, 0.5, "measuring the windows"):
+        watch = state.remembered(watched)
     usable = state.weighting.by_hand(watch.grid.starts, watch.grid.ends, watch.grid.by_time) != 0
     latest: list[SignalScores] = state.store.remembered(("verdicts", state.options), list)
     found = next((held for held in latest if np.array_equal(held.usable, usable)), None)
     if found is None:
-        found = scores_of(watch, watch.signals, usable)
+        with progress.stage(0.5, 1, "judging the series"):
+            found = scores_of(watch, watch.signals, usable)
         latest[:] = [found, *latest[:1]]
     return found
 

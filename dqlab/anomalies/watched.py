@@ -18,7 +18,7 @@ from dqlab.anomalies.text_signals import of_text
 from dqlab.anomalies.users_signals import OUTLIER_RATE, users_signals
 from dqlab.baselines import tails
 from dqlab.baselines.seasonality import Seasons
-from dqlab.common import display
+from dqlab.common import display, progress
 from dqlab.meanings.inference import meaning_of
 from dqlab.meanings.timing import tells_the_time
 from dqlab.metrics.definition import MetricInput
@@ -97,10 +97,10 @@ def watched(state: State) -> Watched:
             f"not watched in {display.listing(shared, 6)}."
         )
     with np.errstate(all="ignore"):
-        for group in (None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ())):
+        for group in progress.steps((None, *(groups[:MOST_GROUPS] if len(groups) > 1 else ()))):
             targets = np.where(group is None or cells.groups == group, grid.place(cells.windows), -1)
             lopsided: dict[ColumnKey, np.ndarray] = {}
-            for columns, summary in summaries.items():
+            for columns, summary in progress.steps(summaries.items()):
                 if columns in lacking or (group is not None and set(columns) & set(layout.by)):
                     continue
                 content = summary.regrouped(targets, len(grid))

@@ -12,6 +12,7 @@ from dqlab.baselines.expected import CELLS_AT_ONCE, cross_validated, running_med
 from dqlab.baselines.seasonality import Seasons
 from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, spreads
 from dqlab.baselines.tuning import RETROSPECTIVE
+from dqlab.common import progress
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def judge(
     distinct = list({name: at for at, name in enumerate(names)}.values())
     size = max(CELLS_AT_ONCE // max(len(usable), 1), 1)
     judged: dict[Hashable, ScoredSeries] = {}
-    for chunk in (distinct[at : at + size] for at in range(0, len(distinct), size)):
+    for chunk in progress.steps([distinct[at : at + size] for at in range(0, len(distinct), size)]):
         found = _judged([series[at] for at in chunk], [noises[at] for at in chunk], seasons, usable)
         judged.update(zip((names[at] for at in chunk), found, strict=True))
     return [judged[name] for name in names]

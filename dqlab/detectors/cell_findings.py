@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.common import display, errors
+from dqlab.common import display, errors, progress
 from dqlab.detectors.columns.text import are_strays
 from dqlab.detectors.condensing import condensed
 from dqlab.detectors.defect import Defect, flagged
@@ -33,7 +33,8 @@ _SUBJECT = "Single cells were not checked"
 def findings(state: State, cells: object) -> Findings:
     if not isinstance(cells, bool | None):
         raise errors.BadType(f"cells is True, False or None, not {cells!r}.")
-    found: Findings = state.remembered(_of_summaries)
+    with progress.stage(0, 0.2, "checking the columns"):
+        found: Findings = state.remembered(_of_summaries)
     if cells is False or not state.schema.rows:
         return found
     if cells is None and not state.store.has_rows:
@@ -51,7 +52,9 @@ def _of_summaries(state: State) -> Findings:
 
 
 def _with_cells(state: State) -> Findings:
-    general, search = state.remembered(survey), state.remembered(search_cells)
+    general = state.remembered(survey)
+    with progress.stage(0.2, 0.8, "checking the cells"):
+        search = state.remembered(search_cells)
     frame = search.given
     grouped: dict[tuple[ColumnKey | None, str], list[Defect]] = defaultdict(list)
     for defect in search.defects:
@@ -75,9 +78,10 @@ def _with_cells(state: State) -> Findings:
     found = [_with_disagreements(one, frame, state) if one.kind == "duplicate_keys" else one for one in found]
     found += [_finding(frame, defects) for defects in grouped.values()]
     guard = Guard()
-    for detector in registered(ROW_DETECTORS):
-        with guard(detector.subject):
-            found.extend(one for one in detector.detect(search) if one.rows)
+    with progress.stage(0.8, 1, "checking the rows"):
+        for detector in progress.steps(registered(ROW_DETECTORS)):
+            with guard(detector.subject):
+                found.extend(one for one in detector.detect(search) if one.rows)
     with guard("The places of missing values"):
         found = _with_places(found, search)
     found = condensed(found, state.schema.rows)

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 
+from dqlab.common import progress
 from dqlab.detectors.defect import Defect
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import Finding, Findings
@@ -26,7 +27,7 @@ def survey(state: State) -> Findings:
     schema, guard = state.schema, Guard()
     found: list[Finding] = []
     columns: list[ColumnEvidence] = []
-    for key in _summarised(state) if schema.rows else ():
+    for key in progress.steps(_summarised(state) if schema.rows else ()):
         with guard("Values", key):
             columns.append(column := ColumnEvidence.of(state, key))
             for of_column in registered(COLUMN_DETECTORS):
@@ -87,7 +88,7 @@ def guess_exceptions(state: State) -> tuple[list[Defect], list[str]]:
 def _searched(state: State) -> tuple[CellSearch, CellSearch]:
     """The search, and a copy of it from when it passed over the exceptions."""
     search = paused = CellSearch(state)
-    for stage in Stage if state.schema.rows else ():
+    for stage in progress.steps(list(Stage) if state.schema.rows else ()):
         if stage == Stage.EXCEPTIONS:
             paused = copy.copy(search)
             paused.defects = list(search.defects)
@@ -105,9 +106,8 @@ def _searched(state: State) -> tuple[CellSearch, CellSearch]:
 def _run_stage(search: CellSearch, stage: Stage) -> None:
     if stage == Stage.CONSISTENCY:
         search.forget_causes()
-    for detector in registered(CELL_DETECTORS):
-        if detector.stage == stage:
-            for key in reversed(search.keys) if detector.right_to_left else search.keys:
-                with search.guard(detector.subject, key):
-                    for defect in detector.detect(search, key):
-                        search.add(defect)
+    for detector in progress.steps([one for one in registered(CELL_DETECTORS) if one.stage == stage]):
+        for key in progress.steps(search.keys[::-1] if detector.right_to_left else search.keys):
+            with search.guard(detector.subject, key):
+                for defect in detector.detect(search, key):
+                    search.add(defect)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from dqlab.common import progress
 from dqlab.detectors.remedies.merging import as_texts, differs, has_text, merged, storable
 from dqlab.detectors.remedies.recipes import as_text, correct, each
 from dqlab.detectors.remedies.working_frame import WorkingFrame
@@ -35,7 +36,7 @@ def run(tasks: Sequence[FixTask], given: WorkingFrame) -> tuple[WorkingFrame, li
     Those run again until nothing changes, since one can bring up work for an earlier one.
     """
     frame, copies, done = given, Copies(given), dict[int, FixEffect]()
-    for at in in_order(tasks):
+    for at in progress.steps(in_order(tasks)):
         if tasks[at].assumed is None:
             frame, effect = applied(tasks[at].step, frame)
             effect.spared = [] if effect.failure else tasks[at].step.spared(frame).tolist()

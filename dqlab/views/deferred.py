@@ -28,10 +28,11 @@ class Deferred(Generic[Value]):
         read: Callable[["DataQuality"], Value],
         on_end: Task,
         shortest_rest: float,
+        on_progress: Task = lambda: None,
     ) -> None:
         self.value: Value | None = None
         self.failure: Exception | None = None
-        self._scheduler, self._worker = owner.scheduler, owner.worker(self._ended)
+        self._scheduler, self._worker = owner.scheduler, owner.worker(self._ended, on_progress)
         self._subject, self._read, self._on_end = subject, read, on_end
         self._rest = self._shortest_rest = shortest_rest
         self._wanted: tuple[DataQuality, int] | None = None
@@ -48,6 +49,15 @@ class Deferred(Generic[Value]):
     def ask(self) -> None:
         if self.value is None and self.failure is None:
             self._scheduler.call(self._start, self._rest)
+
+    @property
+    def share(self) -> float:
+        return self._worker.job.share if self._worker.job else 0.0
+
+    def cancel(self) -> None:
+        """Stops the reading, until it is asked for again."""
+        self._scheduler.cancel(self._start)
+        self._worker.abandon()
 
     def _is_of(self, dq: "DataQuality") -> bool:
         return self._wanted is not None and self._wanted[0] is dq and self._wanted[1] == dq.revision
@@ -66,7 +76,7 @@ class Deferred(Generic[Value]):
             else:  # It slowed the user's code for nothing, so the next one waits longer.
                 self._rest = max(self._shortest_rest, rest_after(time.monotonic() - began))
 
-        self._worker.start("Reading the data", lambda **_pace: self._read(copied), keep)
+        self._worker.follow("Reading the data", lambda: self._read(copied), keep)
 
     def _ended(self) -> None:
         if self._started is self._wanted:

@@ -9,6 +9,7 @@ from functools import partial
 from typing import TypeVar
 
 from dqlab.common import errors
+from dqlab.common.progress import ProgressOption, listening
 
 SHORTEST_REST = 0.4
 # Resting six times as long as a redraw took leaves nearly all of the interpreter to the user's code.
@@ -141,12 +142,21 @@ class Worker:
                 target=self._run, args=(self.job, work, keep), name="dqlab-job", daemon=True
             ).start()
 
+    def follow(self, title: str, call: Callable[[], Result], keep: Callable[[Result], None]) -> None:
+        """As `start`, for a call that has no `progress` or `cancel`. Its steps report, and stop."""
+
+        def work(progress: ProgressOption, cancel: threading.Event) -> Result:
+            with listening(progress, cancel):
+                return call()
+
+        self.start(title, work, keep)
+
     def cancel(self) -> None:
         if self.job is not None:
             self.job.cancel.set()
 
     def abandon(self) -> None:
-        """Cancels work that cannot stop early. It runs to its end unseen, and another job may start."""
+        """Cancels without waiting: the work stops unseen when it next can, and another job may start."""
         if self.job is not None:
             self.cancel()
             self.job, self.failure = None, errors.Stopped("It was cancelled.")

@@ -1,5 +1,6 @@
 """Proposing fixes: one for each defect, and then for accepted ranges, repeated rows and gaps."""
 
+from dqlab.common import progress
 from dqlab.detectors.detect import guess_exceptions, search_cells
 from dqlab.repair.fixes import Fixes
 from dqlab.repair.proposing import proposals, questions
@@ -9,20 +10,23 @@ from dqlab.validation.accepted.rulebook import book_of
 
 
 def suggest_fixes(state: State) -> Fixes:
-    search = state.remembered(search_cells)
+    with progress.stage(0, 0.6, "checking the cells"):
+        search = state.remembered(search_cells)
     context, series = ProposalContext(search), None
-    defects, unchecked = state.remembered(guess_exceptions)
-    for defect in defects:
-        with context.guard("Fixes", defect.key):
-            context.mend(defect)
+    with progress.stage(0.6, 0.7, "looking for exceptions"):
+        defects, unchecked = state.remembered(guess_exceptions)
+    with progress.stage(0.7, 0.8, "trying each fix"):
+        for defect in progress.steps(defects):
+            with context.guard("Fixes", defect.key):
+                context.mend(defect)
     if state.schema.rows:
         with context.guard("Series"):
             series = search.series
         with context.guard("Accepted ranges"):
             proposals.outside_the_rules(context, book_of(state).accepted)
-        with context.guard("Duplicates"):
+        with progress.stage(0.8, 0.85, "looking for duplicates"), context.guard("Duplicates"):
             proposals.duplicates(context, series)
-        with context.guard("Gaps"):
+        with progress.stage(0.85, 1, "looking for gaps"), context.guard("Gaps"):
             proposals.fillings(context, series)
     fixes = Fixes(questions.offered(context))
     notes = [

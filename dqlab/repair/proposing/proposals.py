@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from dqlab.common import arguments, display
+from dqlab.common import arguments, display, progress
 from dqlab.detectors import chances
 from dqlab.detectors.bounds import outwards
 from dqlab.detectors.cell_findings import disagreeing
@@ -166,7 +166,7 @@ def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
     given: dict[str, object] = {"method": "median"}
     if series:
         given = {"method": "linear", "max_gap": _LONGEST_GAP, "time": series.time, "groups": series.groups}
-    for key in keys:
+    for key in progress.steps(keys):
         is_missing, came_missing = context.frame.columns[key].isna(), context.frame.given(key).isna()
         reason = (
             f"{key} is {display.percent(is_missing.mean())} missing. compare_imputers may find a better way."

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqlab.common import arguments, display, errors
+from dqlab.common import arguments, display, errors, progress
 from dqlab.common.types import TableLike
 from dqlab.detectors.guard import Failure
 from dqlab.metrics.scoped import by_cell_or_failure
@@ -52,12 +52,14 @@ def suggest(
                 [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
             )
         book = book_of(state)
-        chosen = pruned(study, [c for c in _candidates(study) if not book.has_rejected(c.rule)])
+        with progress.stage(0, 0.7, "looking for rules"):
+            chosen = pruned(study, [c for c in _candidates(study) if not book.has_rejected(c.rule)])
         in_memory.share_scans([candidate.rule for candidate in chosen], study.context)
         trials = []
-        for candidate in chosen:
-            with study.guard(candidate.rule.name):
-                trials.append(Backtest(study, candidate))
+        with progress.stage(0.7, 1, "trying them on the history"):
+            for candidate in progress.steps(chosen):
+                with study.guard(candidate.rule.name):
+                    trials.append(Backtest(study, candidate))
         verdict = [within_budget(study, trials)] if trials else []
     size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")
@@ -115,9 +117,10 @@ def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
     by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)
     known: dict[ColumnKey, Meaning] = {}
-    for key in study.keys:
-        with study.guard(str(key)):
-            known[key] = study.meaning(key)
+    with progress.stage(0, 0.2):
+        for key in progress.steps(study.keys):
+            with study.guard(str(key)):
+                known[key] = study.meaning(key)
     # These are generators, so each does its work, and may fail, only once it is read.
     steps = [
         ("the schema", table.schema(study)),
@@ -134,7 +137,8 @@ def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
         searches += [relations.arithmetic, keys.keys, keys.order, keys.dependencies, keys.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
     found: list[RuleCandidate] = []
-    for subject, step in steps:
-        with study.guard(subject):  # What a step has given before it fails stands.
-            found.extend(step)
+    with progress.stage(0.2, 1):
+        for subject, step in progress.steps(steps):
+            with study.guard(subject):  # What a step has given before it fails stands.
+                found.extend(step)
     return found

@@ -101,7 +101,7 @@ class ConstraintsViewModel(ReviewList[Draft]):
         self.is_learned, self.is_stale = True, False
         # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
         suggest = partial(copy.copy(self.dq).suggest, false_alarms=self.false_alarms, target=self.target)
-        self.worker.start("Learning rules from the data…", lambda **_pace: suggest(), self._offer)
+        self.worker.follow("Learning rules from the data", suggest, self._offer)
 
     def _offer(self, suite: Suite) -> None:
         touched = [draft for draft in self.lists[SUGGESTED] if draft.is_ticked or draft.typed]

@@ -11,7 +11,7 @@ from dqlab.views.constraints import boxes, form, outcomes
 from dqlab.views.constraints.draft import Draft
 from dqlab.views.constraints.model import ACCEPTED, SUGGESTED, ConstraintsViewModel
 from dqlab.views.constraints.other_table import OtherTable
-from dqlab.views.review import REVIEW
+from dqlab.views.review import REVIEW, REVIEW_STYLES
 from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.templates import Macros, failure
 from dqlab.views.workspace import SeekAccepted, Tab, Workspace
@@ -39,11 +39,11 @@ class ConstraintsTab(Tab):
     # `notice` tells what the toolbar or the form did. `result` tells what an export or a rule's own button
     # did: it is below the list, which must not jump.
     PARTS = ("lead", "settings", "toolbar", "notice", "body", "result")
-    OUTLIVES_SWAP = True
+    STYLES, OUTLIVES_SWAP = REVIEW_STYLES, True
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._learner = self.worker(self._learned)
+        self._learner = self.worker(self._learned, self._show_progress)
         self._other = (
             None if gate.gate_of(workspace.original) else OtherTable(self.worker(self._forget_other_table))
         )
@@ -196,6 +196,10 @@ class ConstraintsTab(Tab):
         self._view.records = outcomes.Records(self._view.dq)
         self._draw()
 
+    def _show_progress(self) -> None:
+        if self._view.section == SUGGESTED:
+            self.update({"body": REVIEW.work(self._learner)})
+
     def _learned(self) -> None:
         self._view.failure = self._learner.failure
         if self._view.is_learning_behind:
@@ -210,7 +214,7 @@ class ConstraintsTab(Tab):
                 view.learn()
             drawn = rendered(HTML, ("lead", "settings", "toolbar", "body"), view)
             if (job := self._learner.job) is not None and view.section == SUGGESTED:
-                drawn |= {"lead": self.parts.get("lead", ""), "body": REVIEW.working(job.title)}
+                drawn |= {"lead": self.parts.get("lead", ""), "body": REVIEW.progress(job)}
         except Exception as error:
             drawn = {"lead": failure(error)}
         # The browser copies or downloads `parcel`.

@@ -7,6 +7,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from dqlab.common import errors
+from dqlab.common.progress import listening, stage
 from dqlab.quality.steps.history import StepDraft
 from dqlab.quality.steps.step import RepairStep
 from dqlab.repair.fix import Fix
@@ -192,7 +193,7 @@ class RepairViewModel(ReviewList[Proposal]):
         # A copy is a snapshot, so the thread never reads a frame that a cell is editing.
         revision, snapshot, self.asked_of = self.workspace.revision, copy.copy(self.dq), self.dq
 
-        def work(**_pace: object) -> tuple[tuple[str, ...], list[Proposal]]:
+        def work() -> tuple[tuple[str, ...], list[Proposal]]:
             fixes = snapshot.suggest_fixes()
             return fixes.notes, list(map(Proposal, fixes))
 
@@ -205,7 +206,7 @@ class RepairViewModel(ReviewList[Proposal]):
                     one.inherit(twin)
             self._turn_to_found()
 
-        self.worker.start("Looking for fixes", work, keep)
+        self.worker.follow("Looking for fixes", work, keep)
 
     def preview(self) -> None:
         self.worker.start("Trying the fixes on a copy", self._trial(), partial(setattr, self, "previewed"))
@@ -230,9 +231,11 @@ class RepairViewModel(ReviewList[Proposal]):
         fixes, revision, snapshot = self.chosen(), self.workspace.revision, copy.copy(self.dq)
 
         def work(progress: Progress, cancel: threading.Event) -> RepairPreview:
-            result = snapshot.clean(fixes)
-            progress(0.5, "comparing before and after")
-            return RepairPreview(result, fixes, revision)
+            with listening(progress, cancel):
+                with stage(0, 0.5, "changing the cells"):
+                    result = snapshot.clean(fixes)
+                with stage(0.5, 0.9, "comparing before and after"):
+                    return RepairPreview(result, fixes, revision)
 
         return work
 

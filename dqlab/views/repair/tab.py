@@ -20,7 +20,7 @@ class RepairTab(Tab):
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._worker = self.worker(self.refresh, self._draw)
+        self._worker = self.worker(self.refresh, self._show_progress)
         self._view = RepairViewModel(workspace, self._worker)
         self._notice, self._parcel, self._visits = "", "", 0
 
@@ -93,12 +93,13 @@ class RepairTab(Tab):
         applied = self._view.applied
         return applied.fixes if applied and which == "applied" else self._view.chosen()
 
+    def _show_progress(self) -> None:
+        self.update({"lead" if self._view.proposed_at is None else "status": REVIEW.work(self._worker)})
+
     def _draw(self) -> None:
         view = self._view
         drawn = rendered(HTML, ("lead", "cards", "toolbar", "result"), view)
-        job = self._worker.job
-        status = REVIEW.working(job.title + "…") if job and not job.share else REVIEW.work(self._worker)
-        drawn |= {"status": status, "notice": self._notice, "parcel": self._parcel}
+        drawn |= {"status": REVIEW.work(self._worker), "notice": self._notice, "parcel": self._parcel}
         if view.proposed_at is None:  # The reason stands above the button that tries again.
             drawn["lead"], drawn["status"] = drawn["status"], drawn["lead"]
         if view.shown is not None:

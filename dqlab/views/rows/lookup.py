@@ -9,9 +9,17 @@ from dqlab.views.scheduler import Task
 class RowLookup:
     """The source keeps what is found, so that a query with these filters is quick afterwards."""
 
-    def __init__(self, owner: Component, on_end: Task) -> None:
-        self._worker = owner.worker(on_end)
+    def __init__(self, owner: Component, on_end: Task, on_progress: Task) -> None:
+        self._worker = owner.worker(on_end, on_progress)
         self._started: tuple[object, ...] = ()
+
+    @property
+    def share(self) -> float:
+        return self._worker.job.share if self._worker.job else 0.0
+
+    def cancel(self) -> None:
+        self._worker.abandon()
+        self._started = ()
 
     def is_pending(self, source: RowSource, filters: tuple[Filter, ...]) -> bool:
         """Starts it if need be, or raises its error. As it waits for an earlier one, `on_end` asks again."""
@@ -19,7 +27,7 @@ class RowLookup:
             return False
         if self._worker.job is None and (wanted := (source.version, filters)) != self._started:
             self._started, query = wanted, Query(filters=filters)
-            self._worker.start("Finding the rows…", lambda **_pace: source.count(query), lambda _count: None)
+            self._worker.follow("Finding the rows…", lambda: source.count(query), lambda _count: None)
         if self._worker.failure is not None:
             raise self._worker.failure
         return self._worker.job is not None

@@ -40,8 +40,9 @@ class RowsTab(Tab):
             lambda dq: Flags(dq.findings(cells=True), {key: dq.metric("kind", key) for key in dq.columns}),
             self._draw_if_open,
             REST_BEFORE_FLAGS,
+            self._show_checking,
         )
-        self._lookup = RowLookup(self, self._draw_if_open)
+        self._lookup = RowLookup(self, self._draw_if_open, self._show_searching)
         self._distributions: dict[ColumnKey, Distribution] = {}
         self._counted_for: tuple[object, ...] = ()
         self._version: object = None
@@ -103,8 +104,11 @@ class RowsTab(Tab):
                 view.clear()
             case "cancel":
                 view.remove(*view.slow_filters)
+                self._lookup.cancel()
             case "check_cells":
                 self._checks_cells = action.value == "on"
+                if not self._checks_cells:
+                    self._flags.cancel()
             case "open":
                 self._opened = action.key
             case "require" | "forbid" if rules.can_be_rule(view.query):
@@ -130,6 +134,14 @@ class RowsTab(Tab):
     def _draw_if_open(self) -> None:
         if self.is_open:
             self.refresh()
+
+    def _show_checking(self) -> None:
+        if self.is_open and self.parts.get("toolbar"):
+            self.update({"toolbar": HTML.toolbar(self._view, self._flags, True, words.example(self.dq))})
+
+    def _show_searching(self) -> None:
+        if self.is_open and self.parts.get("toolbar") and self._view.slow_filters:
+            self.update({"table": HTML.searching(self._lookup.share)})
 
     def _draw(self) -> None:
         view, dq = self._view, self.dq
@@ -189,7 +201,7 @@ class RowsTab(Tab):
         """Or what stands in for the table."""
         try:
             if self._lookup.is_pending(source, self._view.slow_filters):
-                return HTML.searching()
+                return HTML.searching(self._lookup.share)
             return source.count(self._view.query)
         except Exception as error:  # The columns may have changed since she asked.
             return HTML.refused(errors.reason(error))

@@ -1,23 +1,27 @@
 """The tab itself. Python draws every control from `dq`, and only a user's action changes `dq`."""
 
+import copy
 import json
 
 from markupsafe import Markup
 
 from dqlab.browsing.filters import Period
-from dqlab.common import display
+from dqlab.common import display, errors
 from dqlab.views import choices
 from dqlab.views.charts import Spec
 from dqlab.views.choices import Choice
 from dqlab.views.component import Action, rendered, template
 from dqlab.views.gate import none_yet
 from dqlab.views.overview.tab import section
+from dqlab.views.review import REVIEW, REVIEW_STYLES
 from dqlab.views.rows.link import LINK, show_rows
 from dqlab.views.templates import failure, ui
 from dqlab.views.windows import charts, model, weights
 from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
 from dqlab.views.workspace import Tab, Workspace
 
+# A smaller table is judged in a second or two, and its tab is drawn in one go.
+MANY_CELLS, MANY_COLUMNS = 1_000_000, 100
 HTML = template("windows", model=model, weighting=weights, link=LINK)
 
 
@@ -55,6 +59,7 @@ class WindowsTab(Tab):
         "columns-by-time",
     )
     CHARTS = ("chart", "columns-by-time")
+    STYLES = REVIEW_STYLES
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
@@ -65,6 +70,8 @@ class WindowsTab(Tab):
         self._explanation: dict[str, str] = {}
         self._map: dict[str, str] = {}
         self._is_touched = False
+        self._worker = self.worker(self._draw, lambda: self.update({"lead": REVIEW.work(self._worker)}))
+        self._judged: tuple[object, ...] = ()
 
     def refresh(self) -> None:
         if self._drawn != self.dq.revision:
@@ -73,6 +80,10 @@ class WindowsTab(Tab):
     def answer(self, action: Action) -> None:
         if action.name == "show_rows" and self._view is not None:
             return self._show_rows(self._view, action.value)
+        if action.name == "cancel":
+            self._worker.abandon()
+        elif action.name == "judge":
+            self._worker.failure = None
         problem = ""
         self._is_touched = self._is_touched or action.name not in ("by", "window_rows")
         try:
@@ -162,9 +173,28 @@ class WindowsTab(Tab):
             self._map = section("Columns by time", "map", "columns-by-time", lambda: heat_map(view))
             self.update(self._map)
 
+    def _waits(self) -> bool:
+        """A large table's first anomalies come from a thread. The state keeps them for the drawing."""
+        dq, options = self.dq, self.dq.options
+        wanted = (options.time, options.window, options.window_rows, options.tz, options.by)
+        is_large = len(dq.columns) > MANY_COLUMNS or dq.metric("rows") * len(dq.columns) > MANY_CELLS
+        if not is_large or self._judged == wanted:
+            return False
+        if self._worker.failure is not None:  # The drawing meets any other failure again, and shows it.
+            return isinstance(self._worker.failure, errors.Stopped)
+        snapshot = copy.copy(dq)
+        self._worker.follow(
+            "Looking for anomalies",
+            lambda: snapshot.baseline("rows"),
+            lambda _band: setattr(self, "_judged", wanted),
+        )
+        return True
+
     def _parts(self, is_dragging: bool) -> dict[str, str]:
         if not self.dq.metric("rows") or not self.dq.columns:
             return {"lead": ui.empty(none_yet(self.dq, "values"))}
+        if self._waits():
+            return {"lead": REVIEW.work(self._worker) + ("" if self._worker.job else HTML.again())}
         view, focus = WindowsViewModel(self.dq), self._focus
         if not view.axis.everything:
             return {"lead": ui.empty("No row has a time, so there are no windows.")}
