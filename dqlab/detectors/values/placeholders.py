@@ -67,7 +67,7 @@ def _first_year(ordered: OrderedValues) -> np.ndarray:
 def _beyond_a_scale(ordered: OrderedValues) -> np.ndarray:
     """As 8 and 9 after 1 to 5. The top of a scale is in use, where a count would trail off with gaps."""
     values, rows = ordered.values, ordered.rows
-    steps = int(np.sum(values == np.arange(len(values)) + values[0])) if len(values) <= _OUTERMOST else 0
+    steps = int(np.sum(values - values[0] == np.arange(len(values)))) if len(values) <= _OUTERMOST else 0
     if not 2 <= steps < len(values) or values[0] not in (0, 1) or values[steps] < values[steps - 1] + 3:
         return values[:0]
     is_scale = (
