@@ -134,6 +134,19 @@ def test_the_score_follows_the_live_page_and_the_data(trips, monkeypatch):
     until(lambda: f">{display.percent(dq.score().value)}<" in page.parts["score"])
 
 
+def test_the_score_of_no_rows_does_not_stand_for_those_that_came_later(trips, monkeypatch):
+    monkeypatch.setattr(header, "SHORTEST_REST", 0.01)
+    libraries.load_altair()
+    scored, score = [], dqlab.DataQuality.score
+    monkeypatch.setattr(dqlab.DataQuality, "score", lambda dq: scored.append(dq) or score(dq))
+    page = drawn(dq := dqlab.DataQuality(trips.head(0)), replies := [])
+    until(lambda: scored)
+    settle()
+    dq.append(trips)
+    until(lambda: ">97.5%<" in page.parts["score"])
+    assert "Nothing lowers it" not in str(replies)
+
+
 def test_a_score_that_fails_says_so(trips, monkeypatch):
     monkeypatch.setattr(header, "SHORTEST_REST", 0.01)
     monkeypatch.setattr(dqlab.DataQuality, "score", lambda _: 1 / 0)
