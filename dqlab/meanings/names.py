@@ -38,6 +38,9 @@ _AT_AN_END = {
 _OF_A_STEP = frozenset({"batch", "date", "version", "run", "epoch", "timestamp", "ts", "period", "snapshot"})
 _OF_A_DIFFERENCE = frozenset({"change", "diff", "difference", "delta", "growth", "log", "ln", "margin"})
 _OF_A_SIZE = frozenset({"weight", "mass", "height", "length", "width", "diameter", "price", "population"})
+_OF_A_DIRECTION = frozenset(
+    {"dir", "direction", "wd", "wdir", "winddir", "bearing", "heading", "azimuth", "course", "aspect", "yaw"}
+)
 _HINTS_ANYWHERE, _HINTS_AT_AN_END = (
     {word: hint for hint, words in table.items() for word in words.split()}
     for table in (_ANYWHERE, _AT_AN_END)
@@ -84,6 +87,10 @@ def hint_of(key: ColumnKey) -> str:
 def hints_at_a_step(key: ColumnKey) -> bool:
     """Whether any word is one for a time or a batch, so that later rows may bring new values."""
     return any(word in _OF_A_STEP or _SPELLINGS.get(word, word) in CALENDAR for word in words_of(key))
+
+
+def hints_at_a_direction(key: ColumnKey) -> bool:
+    return not _OF_A_DIRECTION.isdisjoint(words_of(key))
 
 
 def hints_at_a_size(key: ColumnKey) -> bool:

@@ -21,7 +21,12 @@ from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import argument
 
-_IN_WORDS = {"linear": "by linear interpolation", "median": "with its median", "mean": "with its mean"}
+_IN_WORDS = {
+    "linear": "by linear interpolation",
+    "median": "with its median",
+    "mean": "with its mean",
+    "last": "with the last known value",
+}
 
 
 class _Options(TypedDict):

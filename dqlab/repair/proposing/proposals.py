@@ -16,6 +16,7 @@ from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.search import CellSearch, SeriesLayout, label_of, state_like
 from dqlab.imputation.workspace import Workspace
+from dqlab.meanings.directions import is_circular
 from dqlab.repair.effects import Copies, FixEffect
 from dqlab.repair.fix import Fix
 from dqlab.repair.step import FixStep, make
@@ -163,10 +164,15 @@ def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
     if keys and series and not series.groups:  # The imputers also tell apart series that share no stamp.
         by = Workspace.of(context.search.parsed_state).arrangement.layout.by
         series = series._replace(groups=[label_of(key) for key in by if key in context.search.keys])
-    given: dict[str, object] = {"method": "median"}
-    if series:
-        given = {"method": "linear", "max_gap": _LONGEST_GAP, "time": series.time, "groups": series.groups}
     for key in progress.steps(keys):
+        # A line from 350 to 10 degrees passes through the opposite direction, and a median may lie there too.
+        is_direction = is_circular(key, context.search.numbers(key).to_numpy())
+        given: dict[str, object] = {"method": "median"}
+        if series:
+            method = "last" if is_direction else "linear"
+            given = {"method": method, "max_gap": _LONGEST_GAP, "time": series.time, "groups": series.groups}
+        elif is_direction:
+            continue
         is_missing, came_missing = context.frame.columns[key].isna(), context.frame.given(key).isna()
         reason = (
             f"{key} is {display.percent(is_missing.mean())} missing. compare_imputers may find a better way."
