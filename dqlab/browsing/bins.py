@@ -29,9 +29,18 @@ _DURATION_UNITS = ("1D", "1h", "1min", "1s", "1us")
 
 def picked_by(value_filter: ValueFilter, encoding: Encoding) -> np.ndarray:
     """Marks codes. It goes through the condition, so a rule that is made of it means the same rows."""
+    if isinstance(value_filter, AmongValues) and value_filter.stored_as:
+        wanted = set(map(_typed, value_filter.values))
+        is_among = np.array([_typed(one) in wanted for one in encoding.distinct.to_list()], dtype=bool)
+        return encoding.distinct.present() & ~is_among if value_filter.is_negated else is_among
     condition = where.tree(value_filter.condition("x"))
     values = encoding.respelled if condition.value_labels() else encoding.distinct
     return condition.mask(lambda _label: values)
+
+
+def _typed(value: Hashable) -> tuple[bool, Hashable]:
+    """In Python, True equals 1."""
+    return isinstance(value, bool | np.bool_), value
 
 
 @dataclass(frozen=True, eq=False)

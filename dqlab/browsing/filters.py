@@ -58,11 +58,16 @@ class InRange:
 
 @dataclass(frozen=True)
 class AmongValues:
-    """None among the `values` is a missing one. If it `is_negated`, any other value that is present."""
+    """None among the `values` is a missing one. If it `is_negated`, any other value that is present.
+
+    To a condition, 7 and "7" are one value. With a type as `stored_as` they are two, as are 1 and True,
+    and it can be no rule.
+    """
 
     column: ColumnKey
     values: tuple[Hashable, ...]
     is_negated: bool = False
+    stored_as: type | None = None
 
     def condition(self, name: str) -> str:
         """In the expression language, for a column of this name."""

@@ -1,6 +1,6 @@
 """A filter as a rule that exactly its rows break, or exactly the other rows."""
 
-from dqlab.browsing.filters import ValueFilter
+from dqlab.browsing.filters import AmongValues, ValueFilter
 from dqlab.browsing.source import Query
 from dqlab.common import errors
 from dqlab.table.expressions import tree
@@ -11,6 +11,8 @@ from dqlab.validation.rule import Rule
 
 def can_be_rule(query: Query) -> bool:
     """Whether conditions on values, and nothing else, pick its rows."""
+    if any(isinstance(one, AmongValues) and one.stored_as for one in query.filters):
+        return False
     return query.is_filtered and not query.search and all(isinstance(f, ValueFilter) for f in query.filters)
 
 

@@ -15,8 +15,9 @@ from dqlab.browsing.filters import AmongValues, InRange, Period
 from dqlab.browsing.flags import Flag
 from dqlab.table.labels import ColumnKey
 from dqlab.views.gate import Gate
+from dqlab.views.overview.bars import rows_behind
 from dqlab.views.rows import words
-from dqlab.views.rows.link import show_rows
+from dqlab.views.rows.link import SeekRows, show_rows
 from dqlab.views.rows.tab import RowsTab
 from dqlab.views.served.guest import Guest
 
@@ -314,3 +315,14 @@ def test_empty_states(orders):
     assert "no rows yet" in text(rows_tab(dqlab.DataQuality(orders[:0])), "lead")
     send(tab := rows_tab(orders.dq), "where", "price > 99")
     assert "No row meets the filter." in text(tab, "table")
+
+
+def test_each_bar_of_a_mixed_column_leads_to_the_rows_that_it_counts():
+    cells = [7] * 6 + ["7"] * 5 + [True] * 4 + [1] * 3 + ["x"] * 2 + [None]
+    dq = dqlab.DataQuality(pd.DataFrame({"a": cells}))
+    tab = rows_tab(dq)
+    for place, rows in enumerate([range(6), range(6, 11), range(11, 15), range(15, 18), range(18, 20)]):
+        subject, _ = rows_behind(dq, f"0 top_values {place}")
+        tab.take(SeekRows(subject))
+        assert labels(settled(tab)) == list(map(str, rows))
+        assert "Forbid" not in tab.parts["lead"]

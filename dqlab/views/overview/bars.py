@@ -9,6 +9,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.common.errors import RowsUnavailable
 from dqlab.metrics.measurement import Measurement
+from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
 from dqlab.views.wording import mark
 
@@ -52,7 +53,8 @@ def rows_behind(dq: "DataQuality", link: str) -> tuple["Subject", ColumnKey]:
         return InRange(column, values[at], right, includes_high=values[at + 1 : at + 2] != [right]), column
     if metric == "lengths":
         return f"len({as_name(str(column))}) == {values[at]}", column
-    return AmongValues(column, (values[at],)), column
+    is_mixed = dq.metric("kind", column) == kinds.MIXED or len({isinstance(one, str) for one in values}) > 1
+    return AmongValues(column, (values[at],), stored_as=type(values[at]) if is_mixed else None), column
 
 
 def _has_rows_behind(metric: str, column: ColumnKey) -> bool:

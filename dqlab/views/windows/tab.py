@@ -20,7 +20,7 @@ from dqlab.views.windows import charts, model, weights
 from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
 from dqlab.views.workspace import Tab, Workspace
 
-# A smaller table is judged in a second or two, and its tab is drawn in one go.
+# A smaller table is judged quickly, and its tab is drawn in one go.
 MANY_CELLS, MANY_COLUMNS = 1_000_000, 100
 HTML = template("windows", model=model, weighting=weights, link=LINK)
 
