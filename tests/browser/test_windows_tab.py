@@ -161,7 +161,7 @@ def test_the_offer_of_groups_is_taken_and_users_text_stays_text(notebook):
 
 def test_a_short_history_with_no_time_column_warns_only_in_the_tab(notebook):
     explorer = open_tab(notebook, "dq = dqlab.DataQuality(pd.DataFrame({'a': [1, 2]}))")
-    expect(explorer.locator(".dq-lead")).to_contain_text("too short")
+    expect(explorer.locator(".dq-lead")).to_contain_text("no history to judge")
     expect(explorer.locator(".dq-windows")).to_contain_text("There is no time column")
     before = windows(explorer).count()
     notebook.run(2, "dq.append(pd.DataFrame({'a': [3]}));")  # A warning would fail the cell.
