@@ -38,7 +38,8 @@ def test_a_job_is_shown_paged_and_compared(notebook, lab):
         f"5,000 rows in = {out:,} out + {unflown} filtered + {len(long)} quarantined."
     )
     expect(view.get_by_alt_text("reads flown")).to_have_count(2)
-    expect(chart.locator(".mark-rect.role-mark > path")).to_have_count(13)
+    # Each bar has a clear one behind it, for the pointer.
+    expect(chart.locator(".mark-rect.role-mark > path")).to_have_count(2 * 13)
     expect(chart).to_contain_text(HOSTILE)
 
     view.locator(".dq-graph").get_by_title("plausible", exact=True).click()

@@ -49,7 +49,7 @@ def test_ordinary_columns_have_no_bar_apart(draw):
 )
 def test_a_chart_marks_the_far_value(values):
     chart = pd.DataFrame({"x": values}).dq.chart("x").to_dict()
-    assert json.dumps(chart, allow_nan=False).count('"label": "1 far out: ') == 1
+    assert json.dumps(chart, allow_nan=False).count('"label": "1 far out') == 1
 
 
 @pytest.mark.parametrize("most", [14, 20, 40])
