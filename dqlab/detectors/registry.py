@@ -10,15 +10,12 @@ A detector is a generator function under one of four decorators, in any module o
 The `subject` names what it looks for, in the plural, as in "Spellings in city were not checked".
 """
 
-import functools
-import importlib
-import pkgutil
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import Generic, TypeAlias, TypeVar
 
-from dqlab.common.registry import Registry
+from dqlab.common.registry import Registry, import_all
 from dqlab.detectors.defect import Defect
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import Finding
@@ -92,12 +89,5 @@ def _register(registry: Registry[Detector[F]], detector: Detector[F]) -> F:
 
 def registered(registry: Registry[Detector[F]]) -> list[Detector[F]]:
     """In the order of their modules' names, and within a module as they are written."""
-    _import_all()
+    import_all("dqlab.detectors")
     return sorted(registry.values(), key=lambda detector: detector.detect.__module__)
-
-
-@functools.cache
-def _import_all() -> None:
-    package = importlib.import_module(__name__.rpartition(".")[0])
-    for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
-        importlib.import_module(module.name)

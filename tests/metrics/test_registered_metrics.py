@@ -10,6 +10,7 @@ from helpers import assert_same_value
 
 import dqlab
 from dqlab import metrics
+from dqlab.common.registry import import_all
 from dqlab.metrics.definition import BUILT_IN, Weighing
 
 RANDOM, ROWS = np.random.default_rng(0), 90
@@ -25,6 +26,7 @@ DAYS = [day for _, day in FRAME.groupby(FRAME["at"].dt.floor("D"))]
 NEW_FILE = """
 from __future__ import annotations
 
+from dqlab.common.registry import import_all
 from dqlab.metrics.definition import built_in
 from dqlab.metrics.measurement import Measurement
 
@@ -75,6 +77,7 @@ def test_a_total_grows_with_the_weights(name):
 
 def test_a_new_file_is_all_that_a_metric_takes(tmp_path):
     (tmp_path / "lowest_times.py").write_text(NEW_FILE)
+    import_all.cache_clear()
     try:
         runpy.run_path(metrics.__file__, {"__path__": [str(tmp_path)]}, metrics.__name__)
         dq = dqlab.DataQuality(FRAME, window="1D")
