@@ -134,7 +134,7 @@ class Ranges:
         # A condition holds for an added row if it does for the row before it.
         own = own[np.maximum.accumulate(np.where(own >= 0, np.arange(len(own)), 0))[places]]
         for rule in bounding_rules(self._rules, key):
-            if not all(map(self._sheet.has, (needs := needs_of(rule)).labels)):
+            if not all(map(self._sheet.has, (needs := needs_of(rule)).inputs)):
                 continue
             applies = np.ones(len(places), dtype=bool)
             if (rows := self._sheet.filtered(needs.where).positions) is not None:

@@ -104,3 +104,9 @@ def test_a_sorted_table_is_no_series_but_one_that_wanders_is(is_series):
     frame.loc[[5, 150, 222], "mass"] = np.nan
     compared = frame.dq.compare_imputers("mass", budget=0.5, progress=False).to_frame()
     assert ("linear" in set(compared["method"])) == is_series
+
+
+def test_an_accepted_range_bounds_the_estimates_without_the_time_column_of_its_windows():
+    dq = dqlab.DataQuality(pd.DataFrame({"x": [1.0, None, 9.0]}))
+    dq.accept(dqlab.rules.between("x", 0, 2, per={"time": "at", "window": "1D"}))
+    assert dq.impute(method="linear", progress=False).data["x"].tolist() == [1, 2, 9]

@@ -12,6 +12,8 @@ class RuleNeeds(NamedTuple):
     scope: CheckScope
     # The columns that it names: its own, and those of its filter, groups and windows.
     labels: list[Hashable]
+    # Those of them without which it cannot be checked.
+    inputs: list[Hashable]
     reads_all_columns: bool
     # The columns whose text it may take for numbers or dates, which one block cannot decide.
     parsed_labels: list[Hashable]
@@ -35,6 +37,7 @@ def needs_of(rule: Rule) -> RuleNeeds:
     return RuleNeeds(
         scope=rule._scope,
         labels=rule._labels_needed,
+        inputs=rule._inputs,
         reads_all_columns=check.reads_all_columns,
         parsed_labels=rule._inputs if where is not None or check.reads_text_as_values else [],
         where=where,
