@@ -79,6 +79,15 @@ def prepare(space: Workspace, key: ColumnKey, named: Sequence[Imputer]) -> None:
         space.kinds[key] = kinds.CATEGORY
 
 
+def gap_limits(space: Workspace, task: Task, named: Sequence[Imputer] = ()) -> tuple[GapLimit, ...]:
+    """Outside a time series, rows that are missing side by side are no gap to a method that ignores order."""
+    has_gaps = task.is_ordered
+    if named:
+        is_in_time = bool(task.step) and space.structure == SERIES
+        has_gaps = is_in_time or any(one.uses_order for one in named)
+    return default_limits(task) if has_gaps else ()
+
+
 def fillable(
     task: Task, limits: Sequence[GapLimit], *, online: bool, key: ColumnKey
 ) -> tuple[Task, list[str]]:
@@ -131,11 +140,8 @@ class Case:
     ) -> "Case":
         """Without `named` imputers, it is for those of the pool that suit it."""
         features = space.features_for(key)
-        whole = space.task(key, features, add_rows=options.add_rows)
-        # Rows that are missing side by side are no gap to a method that ignores their order.
-        is_in_time = bool(whole.step) and space.structure == SERIES
-        has_gaps = is_in_time or any(one.uses_order for one in named) if named else whole.is_ordered
-        limits = (options.max_gap,) if options.max_gap else default_limits(whole) if has_gaps else ()
+        whole = space.task_to_fill(key, features, add_rows=options.add_rows)
+        limits = gap_limits(space, whole, named) if options.max_gap is None else (options.max_gap,)
         task, unfilled = fillable(whole, limits, online=options.online, key=key)
         case = cls(key, features, whole, task, limits, _doubtful(state, space, key, whole), unfilled)
         if case.doubtful.any():

@@ -69,7 +69,7 @@ def estimate(
     """`is_new` marks the places of the rows that are being filled. The others are only context."""
     if choice.filler is None:
         return Fill(choice)
-    key, task = choice.key, space.task(choice.key, choice.features, add_rows=options.add_rows)
+    key, task = choice.key, space.task_to_fill(choice.key, choice.features, add_rows=options.add_rows)
     task.wanted[~is_new] = False
     task, unfilled = cases.fillable(task, choice.limits, online=options.online, key=key)
     if not task.wanted.any():

@@ -8,7 +8,6 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.imputation import case as cases
 from dqlab.imputation import lookup
-from dqlab.imputation.limits import default_limits
 from dqlab.imputation.lookup import Advice
 from dqlab.imputation.workspace import Workspace
 from dqlab.state.state import State
@@ -69,8 +68,8 @@ def recommend(state: State, column: Hashable, priority: str, online: bool) -> Re
     cases.prepare(space, key, [])
     if obstacle := cases.why_not(state, space, key):
         return Recommendation(str(key), priority, Advice.unmeasured([], obstacle))
-    whole = space.task(key, space.features_for(key))
-    task, _ = cases.fillable(whole, default_limits(whole) if whole.is_ordered else (), online=online, key=key)
+    whole = space.task_to_fill(key, space.features_for(key))
+    task, _ = cases.fillable(whole, cases.gap_limits(space, whole), online=online, key=key)
     advice = lookup.advice(task, priority, online=online)
     if not whole.wanted.any():
         advice.notes.append(f"{key} has no gaps, so single missing values were assumed.")

@@ -177,7 +177,7 @@ class Workspace:
         others = np.zeros((len(arrangement.rows), len(features)), order="F")
         for at, feature in enumerate(features):
             others[:, at] = self.arranged(self.encoded(feature).values)
-        task = Task(
+        return Task(
             self.arranged(self.encoded(key).values),
             self.arranged(~self.table.column(key).present(), add_rows),
             arrangement.moments / (step or 1),
@@ -189,6 +189,10 @@ class Workspace:
             arrangement.clock.is_regular,
             encodings=tuple(map(self.encoded, [key, *features])),
         )
+
+    def task_to_fill(self, key: ColumnKey, features: Sequence[ColumnKey], *, add_rows: bool = False) -> Task:
+        """It also knows whether its rows are in order, which can take a regression to tell."""
+        task = self.task(key, features, add_rows=add_rows)
         is_ordered = follows_the_rows(task) if self.structure == AUTO else self.structure != ENTITIES
         return replace(task, is_ordered=is_ordered)
 
