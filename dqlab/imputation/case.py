@@ -33,7 +33,7 @@ class ImputeOptions:
     seed: int = 0
     verifies: bool = True
     by_meaning: bool = False
-    target: ColumnKey | None = None
+    exclude: tuple[ColumnKey, ...] = ()
 
     @classmethod
     def checked(

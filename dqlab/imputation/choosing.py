@@ -39,8 +39,8 @@ def _wanted(
         method = methods.AUTO
     if columns is not None or by_column:
         keys = list(by_column) if columns is None else keys_for(state, columns)
-        if options.target in keys:
-            raise errors.BadValue(f"{options.target} is the target, so it cannot be filled too.")
+        if both := [key for key in keys if key in options.exclude]:
+            raise errors.BadValue(f"{both[0]} is excluded, so it cannot be filled too.")
     else:
         adds = options.add_rows and bool(np.any(space.arrangement.rows < 0))
         keys = [
@@ -48,7 +48,7 @@ def _wanted(
             for key in state.schema.keys
             if space.table.column(key).missing_count or (adds and key in space.kinds)
         ]
-    return {key: by_column.get(key, method) for key in keys if key != options.target}
+    return {key: by_column.get(key, method) for key in keys if key not in options.exclude}
 
 
 def choose(

@@ -50,9 +50,7 @@ def impute(
     options: ImputeOptions,
     timer: TimeBudget,
 ) -> "Imputation":
-    space = Workspace.of(state, options.target)
-    if options.target is not None:
-        space.hide(options.target)
+    space = Workspace.of(state, exclude=options.exclude)
     space.keep_timeless()
     if options.add_rows and space.arrangement.layout.time is None:
         raise errors.BadValue("add_rows needs a time column. Name one with dq.configure(time=...).")
@@ -266,8 +264,8 @@ class Imputation(display.Result):
             "by_meaning": options.by_meaning,
         }
         given = "".join(f", {name}={literal(v)}" for name, v in keywords.items() if v or name == "seed")
-        if options.target is not None:
-            given += f", target={literal(_label(options.target))}"
+        if options.exclude:
+            given += f", exclude={literal([_label(key) for key in options.exclude])}"
         return f"result = dq.impute({f'method={{{entries}}}' if chosen else '[]'}{given})"
 
     def _heading(self) -> str:

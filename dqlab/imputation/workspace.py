@@ -84,16 +84,26 @@ class Workspace:
         self._encoded: dict[ColumnKey, Encoded] = {}
 
     @classmethod
-    def of(cls, state: State, subject: ColumnKey | None = None) -> "Workspace":
-        """The `subject` is to be filled or predicted, so it is not taken for the name of a series."""
+    def of(
+        cls, state: State, subject: ColumnKey | None = None, exclude: Sequence[ColumnKey] = ()
+    ) -> "Workspace":
+        """The `subject` is to be filled or predicted, so it is not taken for the name of a series.
+
+        The columns to `exclude` are neither that nor features.
+        """
         table, layout, schema = state.store.rows(), state.layout, state.schema
-        if layout.time is not None and (offered := state.remembered(suggested_by)):
+        if placing := [key for key in exclude if key in layout.columns]:
+            raise errors.BadValue(
+                f"{placing[0]} places the rows in time or in groups, so it cannot be excluded."
+            )
+        offered = state.remembered(suggested_by) if layout.time is not None else ()
+        if offered := tuple(key for key in offered if key not in exclude):
             layout = replace(layout, by=offered[:1])
         table, layout, levels = index_levels.laid_out(table, state.store.tables(), layout)
         usable = {
             key: kind
             for key, kind in schema.kinds.items()
-            if kind in FILLABLE and key not in layout.columns and key not in schema.problems
+            if kind in FILLABLE and key not in (*layout.columns, *exclude) and key not in schema.problems
         }
         arrangement = arrange(table, layout)
         offers = {key: table.column(key).type.kind for key in levels} | usable
@@ -131,12 +141,6 @@ class Workspace:
             self.arrangement = arrange(
                 self.table, own.layout, Cadence(own.clock.frequency, False), keeps_timeless=True
             )
-
-    def hide(self, target: ColumnKey) -> None:
-        """No imputer reads it from now on."""
-        if target in self.arrangement.layout.columns:
-            raise errors.BadValue(f"{target} places the rows in time or in groups, so imputers would see it.")
-        self.kinds.pop(target, None)
 
     def cells(self, key: ColumnKey, rows: np.ndarray) -> list[object]:
         return cells_of(self.parts, key, rows)

@@ -18,8 +18,8 @@ from dqlab.imputation.pattern import MissingPattern, pattern_of
 from dqlab.imputation.recommendation import Recommendation, recommend
 from dqlab.imputation.result import Imputation, impute
 from dqlab.imputation.time_budget import TimeBudget
+from dqlab.imputation.workspace import keys_for
 from dqlab.state.holder import HasState
-from dqlab.table.labels import find_column
 
 
 class ImputationMethods(HasState):
@@ -50,7 +50,7 @@ class ImputationMethods(HasState):
         max_gap: float | DurationLike | None = None,
         add_rows: bool = False,
         by_meaning: bool | None = None,
-        target: Hashable | None = None,
+        exclude: Columns | None = None,
         budget: float = 30,
         progress: ProgressOption = True,
         cancel: threading.Event | None = None,
@@ -77,8 +77,8 @@ class ImputationMethods(HasState):
         by_meaning
             Round and clip the estimates to what the column's meaning allows, such as whole counts. By
             default, where dqlab chooses the method. A meaning that you gave always counts.
-        target
-            A column that a model is to predict. It is not filled and no imputer reads it, so it cannot leak.
+        exclude
+            Columns that no imputer may read, such as a model's label. They are not filled.
         budget
             The seconds for choosing methods, shared by all columns.
         progress
@@ -95,8 +95,8 @@ class ImputationMethods(HasState):
         options = ImputeOptions.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
         by_meaning = is_chosen_by_dqlab(method) if by_meaning is None else by_meaning
         options = replace(options, by_meaning=arguments.flag(by_meaning, "by_meaning"))
-        if target is not None:
-            options = replace(options, target=find_column(target, self._state.schema.keys))
+        if exclude is not None:
+            options = replace(options, exclude=tuple(keys_for(self._state, exclude)))
         return impute(self._state, columns, method, options, TimeBudget(budget, progress, cancel))
 
     def compare_imputers(

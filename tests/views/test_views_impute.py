@@ -268,9 +268,9 @@ def test_a_model_chooses_and_the_fill_does_not_see_its_target(monkeypatch, targe
 
 def test_a_target_is_neither_filled_nor_among_the_columns():
     dq = things().dq
-    assert dq.impute(method="mode", target="kind").quality.index.tolist() == ["size"]
-    with pytest.raises(dqlab.Error, match="is the target"):
-        dq.impute("kind", target="kind")
+    assert dq.impute(method="mode", exclude=["kind"]).quality.index.tolist() == ["size"]
+    with pytest.raises(dqlab.Error, match="is excluded"):
+        dq.impute("kind", exclude="kind")
 
 
 def test_separate_things_get_distributions_and_no_time_axis(pool):

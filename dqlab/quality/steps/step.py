@@ -85,7 +85,7 @@ class FillStep:
             online=self.online,
             add_rows=self.add_rows,
             by_meaning=True,
-            target=self.target,
+            exclude=None if self.target is None else [self.target],
             budget=self.budget,
             progress=progress,
             cancel=cancel,
@@ -95,7 +95,7 @@ class FillStep:
         methods = {_label(key): method for key, method in self.methods.items()}
         terms: dict[str, object] = {name: True for name in ("online", "add_rows") if getattr(self, name)}
         if self.target is not None:
-            terms["target"] = _label(self.target)
+            terms["exclude"] = [_label(self.target)]
         return [
             *([f"dq.configure({_keywords(self.options)})"] if self.options else []),
             *(f"dq.accept(dqlab.{rule.code})" for rule in self._bounds),
