@@ -97,7 +97,7 @@ class Workspace:
                 f"{placing[0]} places the rows in time or in groups, so it cannot be excluded."
             )
         offered = state.remembered(suggested_by) if layout.time is not None else ()
-        if offered := tuple(key for key in offered if key not in exclude):
+        if offered := tuple(key for key in offered or () if key not in exclude):
             layout = replace(layout, by=offered[:1])
         table, layout, levels = index_levels.laid_out(table, state.store.tables(), layout)
         usable = {
