@@ -12,10 +12,10 @@ import pandas as pd
 
 # Each script's arguments. Those of scans, live refresh and the browser are run by hand.
 SCRIPTS = {
+    "every_call": [],
     "profile_speed": [],
     "window_speed": [],
     "rule_speed": [],
-    "many_columns": [],
     "rows_speed": [],
     "pipeline_speed": [],
     "feed_speed": [],
