@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -16,6 +17,9 @@ settings.register_profile(
 )
 settings.register_profile("thorough", settings.get_profile("seeded"), derandomize=False, max_examples=1500)
 settings.load_profile("seeded")
+
+# `make test` limits the threads, and users' machines have several.
+pa.set_cpu_count(2)
 
 
 def pytest_collection_modifyitems(items):

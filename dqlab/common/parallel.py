@@ -7,7 +7,7 @@
 
 With a client, the functions, the parts and the results must be picklable, and a part may be a Dask `Delayed`.
 `work` runs again if its worker dies. The first failure is raised, and the other parts are given up.
-`pyarrow.set_cpu_count` is the one setting for the number of threads.
+The number of threads is Arrow's, which `OMP_NUM_THREADS` sets, as it does for the numerical libraries.
 """
 
 import contextlib
@@ -176,6 +176,9 @@ def computed(tasks: "list[Delayed]", client: "Client | None") -> list[Any]:
 
 def ahead(items: Iterable[T], most: int, weigh: Callable[[T], int] = lambda _: 1) -> Generator[T, None, None]:
     """The items, made on another thread while the caller works on earlier ones. Up to `most` may wait."""
+    if pa.cpu_count() < 2:
+        yield from items
+        return
     waiting: queue.SimpleQueue[tuple[T, int] | None] = queue.SimpleQueue()
     room, stop, held = threading.Condition(), threading.Event(), [0]
 
