@@ -75,6 +75,11 @@ def has_password(url: str) -> bool:
     return bool(is_in_login or _PASSWORD_IN_QUERY.search(url))
 
 
+def names_a_secret(label: str) -> bool:
+    """Whether a column of this name holds passwords or tokens. One called `order_key` does not."""
+    return _is_secret_name(_words(label), with_keys=False)
+
+
 def plain_keys(options: Mapping[str, object]) -> list[str]:
     """For `public` where the columns are unknown: words under names such as `key`, but not `api_key`."""
     return [

@@ -18,6 +18,7 @@ from dqlab.validation.checks import KINDS
 from dqlab.validation.checks.base import BatchCheck, Check, CheckScope, named
 from dqlab.validation.data import segments, where
 from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.fingerprint import fingerprint
 
 ERROR, WARNING = "error", "warning"
 OPTIONS: dict[str, arguments.Parser] = {
@@ -146,6 +147,15 @@ class Rule:
         """The same for rules that differ only in bounds, tolerance, severity or name."""
         topic = self.kind, self.columns, self._check.topic, *map(self._options.get, ("where", "by"))
         return xxhash.xxh3_64_hexdigest(repr(topic).encode(errors="backslashreplace"))
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same in every process and release, until what it checks is edited.
+
+        Its name, severity and reason do not count, nor does the order of its arguments or listed values.
+        """
+        across = {"across_batches": True} if self.spans_batches else {}
+        return fingerprint(self._check, _without_labels(self)._options | across)
 
     @property
     def code(self) -> str:

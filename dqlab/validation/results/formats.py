@@ -38,14 +38,14 @@ def to_json(outcomes: Sequence[Outcome], rows: int, passed: bool) -> str:
         "passed": passed,
         "rows": int(rows),
         "counts": {status: counts[status] for status in STATUSES},
-        "rules": [{name: _plain(value) for name, value in one.to_row().items()} for one in outcomes],
+        "rules": [{name: as_json(value) for name, value in one.to_row().items()} for one in outcomes],
     }
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 
 
-def _plain(value: object) -> Json:
+def as_json(value: object) -> Json:
     if isinstance(value, list | tuple):
-        return list(map(_plain, value))
+        return list(map(as_json, value))
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, np.number | np.bool_):

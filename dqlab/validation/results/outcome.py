@@ -42,7 +42,8 @@ class Outcome:
     """`tested` and `failing` count rows, or for a rule of batches the windows and groups.
 
     `segments` has those that have failures, as columns. `chosen` rows met the where filter, and the
-    `remark` is the end of the message that does not follow from the counts.
+    `remark` is the end of the message that does not follow from the counts. `band` has the bounds that
+    `observed` was held against, where those are not simply the rule's `low` and `high`.
     """
 
     rule: Rule
@@ -55,6 +56,7 @@ class Outcome:
     segments: dict[str, list[object]] = field(default_factory=dict)
     chosen: int = 0
     remark: str = ""
+    band: tuple[object, object] | None = None
 
     def to_row(self) -> ResultRow:
         return ResultRow(

@@ -259,3 +259,9 @@ def outcomes_in(report: Report) -> list[Outcome]:
 def exit_status(report: Report) -> int:
     """0 passed, 1 failed, or 2 could not be judged."""
     return 0 if report.passed else 1 if FAILED in report._deciding else 2
+
+
+def sampled_rows(report: Report, positions: Sequence[int]) -> pd.DataFrame:
+    """The rows at these ascending positions, which are their index."""
+    wanted = np.array(positions, dtype=np.int64)
+    return as_pandas(report._pick(wanted), wanted).set_axis(wanted)

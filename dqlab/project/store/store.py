@@ -1,0 +1,202 @@
+"""The store as a whole: its runs, its reads, its locks and its retention."""
+
+import contextlib
+import datetime as dt
+import json
+import sqlite3
+from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from dqlab.common import errors, files
+from dqlab.project.store import failures, frames, keys, schema
+from dqlab.project.store.failures import Notice
+from dqlab.project.store.records import ACCEPTED, OPEN, Load, LoadStatus, Result, Run, SourceVersion
+from dqlab.project.store.writer import TableWriter, checksum
+
+FILE_NAME = "dqlab.db"
+# Seconds to wait for another run that is judging the same table, or sending notices.
+PATIENCE = 3600.0
+
+
+class Store:
+    """It holds no connection, so threads may share it. The file is made on first use."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path.absolute()
+
+    def start_run(self, time: pd.Timestamp, origin: str = "check") -> Run:
+        with self._writing() as db:
+            stored = schema.micros(time)
+            number = db.execute("INSERT INTO runs (time, origin) VALUES (?, ?)", (stored, origin)).lastrowid
+            return Run(number or 0, schema.time_of(stored), origin, None)
+
+    def finish_run(self, run: Run, exit_status: int) -> None:
+        with self._writing() as db:
+            db.execute("UPDATE runs SET exit_status = ? WHERE id = ?", (exit_status, run.id))
+
+    @contextlib.contextmanager
+    def writing(self, table: str, patience: float = PATIENCE) -> Iterator[TableWriter]:
+        """The one writer of a table. Look for new loads inside it, and no load is judged twice."""
+        with self._locked(f"table {table}", patience):
+            yield TableWriter(self.path, table)
+
+    def runs(self, last: int | None = None, *, origin: str | None = None) -> list[Run]:
+        """Oldest first."""
+        clause, values = frames.where({"origin = ?": origin})
+        select = f"SELECT id, time, origin, exit_status FROM runs {clause} ORDER BY id DESC LIMIT ?"
+        with self._reading() as db:
+            rows = db.execute(select, [*values, -1 if last is None else last]).fetchall()
+        return [Run(number, schema.time_of(time), own, status) for number, time, own, status in rows[::-1]]
+
+    def tables(self) -> list[str]:
+        with self._reading() as db:
+            return [name for [name] in db.execute("SELECT DISTINCT table_name FROM loads ORDER BY 1")]
+
+    def loads(
+        self,
+        table: str | None = None,
+        *,
+        batch: str | None = None,
+        content: str | None = None,
+        run: int | None = None,
+        statuses: Collection[LoadStatus] | None = None,
+        last: int | None = None,
+    ) -> list[Load]:
+        """Those that match all that is given, or the `last` few of them, oldest first."""
+        clause, values = frames.where(
+            {
+                "table_name = ?": table,
+                "batch = ?": batch,
+                "content = ?": content,
+                "run = ?": run,
+                "status IN (SELECT value FROM json_each(?))": statuses and json.dumps(list(statuses)),
+            }
+        )
+        if statuses and set(statuses) <= set(OPEN):  # These words let SQLite use its index of open loads.
+            clause = f"INDEXED BY open_loads {clause} AND {schema.IS_OPEN}"
+        with self._reading() as db:
+            limit = -1 if last is None else last
+            return schema.select_loads(db, f"{clause} ORDER BY id DESC LIMIT ?", [*values, limit])[::-1]
+
+    def load(self, number: int) -> Load:
+        with self._reading() as db:
+            if not (found := schema.select_loads(db, "WHERE id = ?", (number,))):
+                raise errors.UnknownName(f"The store has no load {number}.")
+            return found[0]
+
+    def sources(self, table: str) -> dict[str, SourceVersion]:
+        """Every source that was ever seen, in its latest version."""
+        with self._reading() as db:
+            rows = db.execute("SELECT source, signature, digest FROM sources WHERE table_name = ?", (table,))
+            return {source: SourceVersion(signature, digest) for source, signature, digest in rows}
+
+    def state(self, table: str) -> bytes | None:
+        return self._content("states WHERE table_name = ?", table, f"the state of {table}")
+
+    def summaries(self, table: str) -> dict[int, int]:
+        """The ids of the summaries of accepted loads, oldest first, and how many loads each has merged."""
+        with self._reading() as db:
+            return schema.select_summaries(db, table)
+
+    def summary(self, load: int) -> bytes | None:
+        """An open load has one too, for its approval."""
+        return self._content("summaries WHERE load = ?", load, f"the summary of load {load}")
+
+    def key_names(self, table: str) -> set[str]:
+        with self._reading() as db:
+            return {name for [name] in db.execute("SELECT name FROM key_sets WHERE table_name = ?", (table,))}
+
+    def key_holders(
+        self,
+        table: str,
+        name: str,
+        hashes: np.ndarray,
+        *,
+        statuses: Collection[LoadStatus] = ACCEPTED,
+        ignoring: Collection[int] = (),
+    ) -> np.ndarray:
+        """For each hash, the id of a load that has this key and one of the `statuses`, or 0."""
+        with self._reading() as db:
+            return keys.holders(db, table, name, hashes, statuses, ignoring)
+
+    def load_results(self, load: int) -> list[Result]:
+        """With their samples. There are none once retention has trimmed them."""
+        with self._reading() as db:
+            return schema.select_results(db, load)
+
+    def results(
+        self,
+        table: str | None = None,
+        *,
+        run: int | None = None,
+        fingerprint: str | None = None,
+        since: dt.date | None = None,
+        last: int | None = None,
+    ) -> pd.DataFrame:
+        """A row for each result, oldest first. With a table and a `fingerprint`, it is that rule's trend."""
+        conditions = {
+            "loads.table_name = ?": table,
+            "loads.run = ?": run,
+            "fingerprint = ?": fingerprint,
+            "night >= ?": since and since.isoformat(),
+        }
+        with self._reading() as db:
+            return frames.results(db, conditions, last)
+
+    def nights(self, last: int | None = None) -> pd.DataFrame:
+        """A row for each table and night that has loads, with the worst. `last` counts such nights."""
+        newest = "SELECT DISTINCT night FROM loads ORDER BY night DESC LIMIT ?"
+        with self._reading() as db:
+            return frames.nights(db, {f"night >= (SELECT min(night) FROM ({newest}))": last})
+
+    def trim(self, before: pd.Timestamp) -> None:
+        """Forget the runs and results from before a time, but for open loads and each table's newest.
+
+        Loads, sources and keys stay, so an old file is never taken for a new one.
+        """
+        with self._writing() as db:
+            cutoff = schema.micros(before)
+            old = db.execute(
+                f"""SELECT id FROM loads INDEXED BY loads_to_trim
+                WHERE time < ? AND NOT is_trimmed AND status NOT IN {OPEN}
+                AND id < (SELECT max(id) FROM loads AS own WHERE own.table_name = loads.table_name)""",
+                (cutoff,),
+            ).fetchall()
+            db.executemany("DELETE FROM results WHERE load = ?", old)
+            db.executemany("UPDATE loads SET is_trimmed = 1 WHERE id = ?", old)
+            db.execute("DELETE FROM runs WHERE time < ? AND id < (SELECT max(id) FROM runs)", (cutoff,))
+
+    def notifying(self, patience: float = PATIENCE) -> AbstractContextManager[None]:
+        """The lock under which notices are read, sent and marked, so that two runs never send one twice."""
+        return self._locked("notices", patience)
+
+    def due_notices(self, destination: str) -> list[Notice]:
+        with self._reading() as db:
+            return failures.due(db, destination)
+
+    def mark_told(self, destination: str, notice: int) -> None:
+        with self._writing() as db:
+            db.execute("INSERT OR REPLACE INTO destinations VALUES (?, ?)", (destination, notice))
+
+    def _reading(self) -> AbstractContextManager[sqlite3.Connection]:
+        return schema.transaction(self.path)
+
+    def _writing(self) -> AbstractContextManager[sqlite3.Connection]:
+        return schema.transaction(self.path, writes=True)
+
+    def _locked(self, subject: str, patience: float) -> AbstractContextManager[None]:
+        real = self.path.resolve()
+        lock = real.with_name(f".{real.name}.locks") / checksum(subject.encode(errors="backslashreplace"))
+        return files.locked(lock, patience, f"Another run is still busy with the {subject} of {self.path}.")
+
+    def _content(self, rows: str, key: str | int, noun: str) -> bytes | None:
+        with self._reading() as db:
+            if not (found := db.execute(f"SELECT checksum, content FROM {rows}", (key,)).fetchone()):
+                return None
+            if checksum(found[1]) != found[0]:
+                raise sqlite3.DatabaseError(f"{noun} does not match its checksum")
+            return bytes(found[1])
