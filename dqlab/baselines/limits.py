@@ -6,13 +6,27 @@ from dqlab.baselines.band import Band
 from dqlab.baselines.pattern import Pattern
 from dqlab.baselines.spread import FEWEST_WINDOWS, Noise, usual_spread
 from dqlab.baselines.tuning import FIXED
+from dqlab.summaries import ragged
+
+
+def ranks_of(values: np.ndarray) -> np.ndarray:
+    """How many of the values lie below each."""
+    order, ranks = values.argsort(), np.empty(len(values))
+    ranks[order] = np.maximum.accumulate(np.arange(len(values)) * ragged.run_starts(values[order]))
+    return ranks
+
+
+def median(values: np.ndarray) -> float:
+    """On a few hundred values, `np.median` takes five times as long."""
+    ordered = np.sort(values)
+    return float(ordered[(len(values) - 1) // 2] + ordered[len(values) // 2]) / 2
 
 
 def persistence(values: np.ndarray) -> float:
     """How much each window resembles the one before, from 0 to 1, beyond what chance gives."""
     if len(values) < FEWEST_WINDOWS or not np.ptp(values):
         return 0.0
-    ranks = np.searchsorted(np.sort(values), values).astype(float)
+    ranks = ranks_of(values)
     ranks -= ranks.mean()
     return max(float(ranks[1:] @ ranks[:-1] / (ranks @ ranks)), 0.0)
 
@@ -32,27 +46,36 @@ def band(values: np.ndarray, noise: Noise, chance: float) -> Band[float]:
     from scipy import special
 
     used = ~np.isnan(values)
-    centre, count = float(np.median(values[used])), int(used.sum())
-    residuals = values[used] - centre
+    values = values[used]
+    centre, count = median(values), len(values)
+    residuals = values - centre
     spread = usual_spread(residuals, noise, used)
     if count < FEWEST_WINDOWS:
         # Both this batch and the next have their sampling error.
-        spread = max(spread, float(np.median(noise.sampling[used])))
+        spread = max(spread, median(noise.sampling[used]))
         width = -special.ndtri(chance) * spread * np.sqrt(1 + 1 / count)
         width = max(width, FIXED.envelope * float(np.sort(np.abs(residuals))[-1 - (count > 3)]))
         return Band(centre, width, width)
-    alike = persistence(values[used])
+    alike = persistence(values)
     effective = max(count * (1 - alike) / (1 + alike), 2)
-    critical = -special.stdtrit(np.clip(effective - 1, *FIXED.degrees), chance)
+    critical = -special.stdtrit(min(max(effective - 1, FIXED.degrees[0]), FIXED.degrees[1]), chance)
     rank = max(round(FIXED.tail_share * count), 2)
     normal = -special.ndtri((rank - 0.4) / count)
 
     def width_of(distances: np.ndarray) -> float:
         far = float(np.partition(distances, -rank)[-rank])
-        own = np.clip(far / normal, spread, spread * noise.widest_tail if spread else np.inf)
+        own = min(max(far / normal, spread), spread * noise.widest_tail if spread else np.inf)
         return float(max(critical * own * np.sqrt(1 + 1 / effective), FIXED.envelope * far))
 
     return Band(centre, width_of(-residuals), width_of(residuals))
+
+
+def least_width(noise: Noise, used: np.ndarray, chance: float) -> float:
+    """No `band` on the `used` windows is narrower to either side, whatever their values."""
+    from scipy import special
+
+    spread = noise.floor if noise.steady else max(noise.floor, median(noise.sampling[used]))
+    return float(-special.ndtri(chance) * spread)
 
 
 def seasonal_bands(

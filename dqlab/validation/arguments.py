@@ -1,5 +1,6 @@
 """The arguments of rules and of repairs: how a field declares one, and checks of columns and windows."""
 
+import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import MISSING, Field, dataclass, field, fields
 from typing import Any, Literal, NamedTuple, TypeAlias
@@ -98,7 +99,7 @@ class WithArguments:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+        return {name: getattr(self, name) for name in self.parsers()}
 
     @property
     def given(self) -> dict[str, Any]:
@@ -106,6 +107,7 @@ class WithArguments:
         return {own.name: held for own in fields(self) if (held := getattr(self, own.name)) != own.default}
 
     @classmethod
+    @functools.cache
     def parsers(cls) -> dict[str, Parser]:
         return {own.name: own.metadata["parse"] for own in fields(cls)}
 

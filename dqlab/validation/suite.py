@@ -340,7 +340,7 @@ class Suite(display.Result):
         return self._with([*self, *rules_in(other)])
 
     def __sub__(self, other: Rule | Iterable[Rule]) -> "Suite":
-        unwanted = rules_in(other)
+        unwanted = set(rules_in(other))
         return self._with(rule for rule in self if rule not in unwanted)
 
     def _with(self, rules: Iterable[Rule]) -> "Suite":

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Unpack
+from typing import TypeAlias, Unpack
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,7 @@ from dqlab.summaries import ragged
 from dqlab.table import kinds
 from dqlab.table.hashing import hash_rows, mix
 from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.table import Table
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
@@ -34,6 +35,8 @@ from dqlab.validation.rule import Rule, RuleOptions
 _ROUNDING = 1e-12
 # A band on the mean that covers this share of the allowed values tells nothing more.
 _NEARLY_ALL = 0.8
+# So many columns tell most rows apart, and only the others are compared in all.
+_FIRST_COMPARED = 6
 _SECOND = pd.Timedelta(seconds=1)
 _COMMON = ("mean", "median", "std", "min", "max", "sum", "missing_rate", "distinct", "entropy")
 _NAMES = {
@@ -42,6 +45,7 @@ _NAMES = {
     "distinct": "number of distinct values",
     "unique": "number of values that occur once",
 }
+_Values: TypeAlias = np.ndarray | pd.Series
 _Range = tuple[Bound | None, Bound | None]
 
 
@@ -54,10 +58,16 @@ def _metric(value: object, name: str) -> object:
 def repeated_rows(parts: Segments, keys: tuple[ColumnKey, ...] = ()) -> np.ndarray:
     """Each part's `duplicate_rows` in one pass, where the metric would take the parts one by one."""
 
+    def hashed(table: Table, chosen: Sequence[ColumnKey], rows: np.ndarray) -> pd.Index:
+        return pd.Index(mix(hash_rows(table, chosen)) + parts.of_row[rows].astype(np.uint64))
+
     def count() -> np.ndarray:
         table = parts.context.table
-        hashes = mix(hash_rows(table, keys or (*table.keys, INDEX))) + parts.of_row.astype(np.uint64)
-        return parts.tally(pd.Series(hashes).duplicated().to_numpy())
+        chosen, rows = keys or (*table.keys, INDEX), np.arange(table.length)
+        if (step := len(chosen) // _FIRST_COMPARED) > 1:
+            rows = np.flatnonzero(hashed(table, chosen[::step], rows).duplicated(keep=False))
+            table = table.take(rows)
+        return parts.tally(rows[hashed(table, chosen, rows).duplicated()] if len(rows) else rows)
 
     return parts.context.shared(("repeated rows", parts, keys), count)
 
@@ -229,11 +239,12 @@ class MetricBand(CalendarCheck):
             found = WindowValues(repeated_rows(parts, request.columns), np.zeros(parts.count))
         else:
             found = parts.measure(request)
-        values = self._with_infinities(pd.Series(found.values), parts, request)
-        known = np.asarray(pd.notna(values.array))
-        seen = values.take(np.flatnonzero(known)).infer_objects()
-        surely, possibly = np.zeros((2, len(values)), dtype=bool)
-        short, is_outside = ShortParts(parts, fill, request.columns), np.zeros(len(values), dtype=bool)
+        values = self._with_infinities(found.values, parts, request)
+        known = np.asarray(pd.notna(values)) & ~(parts.is_untimed & (parts.rows == 0))
+        observed = np.asarray(values, dtype=object)
+        seen = pd.Series(values[known]).infer_objects() if values.dtype == object else values[known]
+        surely, possibly, is_outside = np.zeros((3, len(values)), dtype=bool)
+        short = ShortParts(parts, fill, request.columns)
         ranges, of_part, seasons = self._ranges(parts, per)
         for place, ends in enumerate(ranges):
             own = known & (of_part == place)
@@ -242,15 +253,17 @@ class MetricBand(CalendarCheck):
                     continue
                 beyond = side * self._distance(seen, end)[own[known]]
                 slack = _ROUNDING * abs(end) if isinstance(end, float) and np.isfinite(end) else 0
+                if not (is_near := beyond > slack - found.errors[own]).any():
+                    continue
                 is_outside[own] |= beyond > slack
-                if (short.is_short[own] & (beyond > slack - found.errors[own])).any():
+                if (short.is_short[own] & is_near).any():
                     beyond = beyond - self._allowance(short, ends, end, side)[own]
                 surely[own] |= beyond > found.errors[own] + slack
                 possibly[own] |= beyond > slack - found.errors[own]
 
         def told(at: int) -> str:
             bounds = [end for end in ranges[of_part[at]] if end is not None]
-            words = f"{self._subject} is {self._spelled(parsers.scalar(values.iloc[at], 'metric'), *bounds)}"
+            words = f"{self._subject} is {self._spelled(parsers.scalar(observed[at], 'metric'), *bounds)}"
             if seasons[at] and is_outside[at]:
                 low, high = ranges[of_part[at]]
                 words += f" ({seasons[at]}: {spelled_range(low, high, self._spelled)})"
@@ -259,7 +272,7 @@ class MetricBand(CalendarCheck):
             verdict = "too far out even for" if surely[at] else "which is near enough for"
             return f"{words}, {verdict} a short batch of {display.count(int(parts.rows[at]), 'row')}"
 
-        return Readings(known & (surely == possibly), surely, values.to_numpy(object), told)
+        return Readings(known & (surely == possibly), surely, observed, told)
 
     def _ranges(self, parts: Segments, per: Per) -> tuple[list[_Range], np.ndarray, np.ndarray]:
         """The different pairs of bounds, and each part's pair and season."""
@@ -271,13 +284,14 @@ class MetricBand(CalendarCheck):
         ranges = np.where(np.isfinite(pairs), pairs, np.array(None)).tolist()
         return [(low, high) for low, high in ranges], of_part.ravel(), bounds.seasons
 
-    def _with_infinities(self, values: pd.Series, parts: Segments, request: MetricRequest) -> pd.Series:
+    def _with_infinities(self, values: _Values, parts: Segments, request: MetricRequest) -> _Values:
         """The metrics pass over infinite values, but a bound on the greatest or least must not."""
         side = {"max": np.inf, "min": -np.inf}.get(self._name) if self.metric in BUILT_IN else None
         if side is None or (lane := parts.summary(request.columns).lanes.get(kinds.INFINITE)) is None:
             return values
         counts = counts_of(lane)
-        return values.mask(ragged.sums(counts.counts * (counts.values == side), counts.bounds) > 0, side)
+        has_one = ragged.sums(counts.counts * (counts.values == side), counts.bounds) > 0
+        return pd.Series(values).mask(has_one, side)
 
     def _allowance(self, short: ShortParts, ends: _Range, end: Bound, side: int) -> np.ndarray:
         def number(bound: Bound) -> float:
@@ -292,16 +306,17 @@ class MetricBand(CalendarCheck):
         name = self.metric if isinstance(self.metric, str) else ""
         return short.allowance(name, number(end), side, width / 2 if np.isfinite(width) else None)
 
-    def _distance(self, values: pd.Series, end: Bound) -> np.ndarray:
+    def _distance(self, values: _Values, end: Bound) -> np.ndarray:
         """How far the values lie above a bound. Times are in seconds, as their errors are."""
         wanted = {kinds.TIMESTAMP: "M", kinds.DURATION: "m"}.get(kind_of(end), "biuf")
         if values.dtype.kind not in wanted and not (wanted == "biuf" and all(type(v) is int for v in values)):
             raise errors.BadType(f"{self._subject} is not a {kind_of(end)}, as its bounds are.")
-        if isinstance(end, pd.Timestamp) and values.dt.tz and not end.tzinfo:
-            end = end.tz_localize(values.dt.tz)
-        return np.asarray(
-            (values - end).dt.total_seconds() if wanted in "Mm" else values.to_numpy() - end, float
-        )
+        if wanted not in "Mm":
+            return np.asarray(np.asarray(values) - end, float)
+        times = pd.Series(values)
+        if isinstance(end, pd.Timestamp) and times.dt.tz and not end.tzinfo:
+            end = end.tz_localize(times.dt.tz)
+        return np.asarray((times - end).dt.total_seconds(), float)
 
 
 @rule_function

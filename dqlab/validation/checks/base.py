@@ -115,6 +115,7 @@ class Check(WithArguments):
         return cls(**{name: value for name, value in parsed.items() if value not in ([], {})})
 
     @classmethod
+    @functools.cache
     def positional(cls) -> dict[str, bool]:
         """The arguments that code gives with no keyword, and whether each is spread, as `*columns` is."""
         own = inspect.signature(FUNCTIONS[cls.kind]).parameters.values()

@@ -200,8 +200,10 @@ def placed(parts: Segments, key: ColumnKey, reference: DriftReference) -> Iterat
         if edges := reference.get("up_to"):
             data, known = values.read_as(comparing.kind_of(edges[0]))
             stored, data = exact.same_dtype([values.all_stored(edges), data])
-            below, up_to = (np.searchsorted(stored, data[known], side) for side in ("left", "right"))
-            places[known] = np.maximum(below, up_to - 1)
+            data = data[known]
+            # Of an edge that is listed more than once, the last has the values at it.
+            above = np.searchsorted(stored, data, "right")
+            places[known] = above - (stored[np.maximum(above - 1, 0)] == data)
         # A value's own kind comes last, so that "7" counts as 7 only if it is not listed itself.
         is_text = values.family in kinds.TEXTUAL
         listed = enumerate(reference.get("values", ()))

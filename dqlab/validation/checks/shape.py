@@ -102,7 +102,8 @@ class SchemaCheck(BatchCheck):
 
     def faults(self, context: ValidationContext) -> list[str]:
         present = {label: context.key(label) for label in self.columns if context.has(label)}
-        others = [key for key in context.schema.keys if key not in present.values()]
+        listed = set(present.values())
+        others = [key for key in context.schema.keys if key not in listed]
         alike = {"".join(str(key).casefold().split()): key for key in others}
         faults = []
         for label, wanted in self.columns.items():

@@ -33,8 +33,9 @@ class ShortParts:
 
     def __init__(self, parts: Segments, fill: np.ndarray, columns: Columns) -> None:
         self._parts, self._fill, self._columns = parts, np.maximum(fill, 1e-9), columns
-        self.is_cut_off = parts.is_partial | parts.is_untimed | parts.spans.is_fragment
-        self.is_short = fill < np.where(parts.is_partial | parts.is_untimed, FULL_ENOUGH, SMALL_BATCH)
+        is_no_whole_window = parts.is_partial | parts.is_untimed
+        self.is_cut_off = is_no_whole_window | parts.spans.is_fragment
+        self.is_short = fill < np.where(is_no_whole_window, FULL_ENOUGH, SMALL_BATCH)
 
     @cached_property
     def _rows(self) -> np.ndarray:

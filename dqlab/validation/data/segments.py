@@ -14,6 +14,7 @@ from dqlab.metrics import planner, scoped, series
 from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.by_cell import summarise_cells
+from dqlab.summaries.column import COLUMN
 from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.request import Columns
 from dqlab.summaries.windows import Width, core_of
@@ -157,14 +158,14 @@ class Segments:
     def is_grouped(self) -> bool:
         return self._group_of_row is not None
 
-    @property
+    @cached_property
     def is_partial(self) -> np.ndarray:
         """The parts in whose window the data starts or stops."""
         if self.spans.partial is None:
             return np.zeros(self.count, dtype=bool)
         return np.append(self.spans.partial, False)[self.window_of(np.arange(self.count))]
 
-    @property
+    @cached_property
     def is_untimed(self) -> np.ndarray:
         """The parts of the rows that no window holds."""
         return self.window_of(np.arange(self.count)) == len(self.spans)
@@ -198,12 +199,13 @@ class Segments:
         """That of a column or a pair, for every part. Each is made once."""
         stored = None if exact else self.stored
         if (name := (columns, stored is None)) not in self._summaries:
-            self._summaries[name] = (
-                stored(columns)
-                if stored
-                else summarise_cells(self.context.table, columns, self.of_row, self.rows)
-            )
+            self._summaries[name] = (stored or self._scanned)(columns)
         return self._summaries[name]
+
+    def _scanned(self, columns: Columns) -> object:
+        if self.count == 1 and len(columns) < 2:
+            return COLUMN.scan_exactly(self.context.table, columns)
+        return summarise_cells(self.context.table, columns, self.of_row, self.rows)
 
     def measure(self, request: MetricRequest) -> WindowValues:
         schema, need = self.context.schema, request.need

@@ -121,7 +121,9 @@ def respelled(column: Column) -> Column:
     if not holds_values(column):
         return column
     text = _text_of(column)
-    distinct = pc.utf8_trim_whitespace(pc.unique(text))
+    # To find the distinct values of an id takes longer than to test them all.
+    is_varied = len(text[:_PROBED_ROWS].unique()) == _PROBED_ROWS
+    distinct = pc.utf8_trim_whitespace(text if is_varied else pc.unique(text))
     others = distinct.filter(~matching(distinct, _PLAIN)).drop_null()
     if not len(others) or not matching(others, _FORMATTED).any():
         return column

@@ -13,6 +13,7 @@ from dqlab.state.options import AUTO
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN
 from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
 from dqlab.table.meanings import Meaning
@@ -114,8 +115,12 @@ def _of_column(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iter
 def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
     state, target = study.state, study.target
     # Asked for together, the summaries are made side by side.
-    by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)
+    state.store.summaries(
+        SummaryRequest(TEXT, (key,)) for key in study.keys if study.stored_kind(key) == kinds.TEXT
+    )
+    if len(study.grid) > 1:
+        by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     known: dict[ColumnKey, Meaning] = {}
     with progress.stage(0, 0.2):
         for key in progress.steps(study.keys):

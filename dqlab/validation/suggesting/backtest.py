@@ -84,16 +84,20 @@ class Backtest:
         study, fit = self._study, self._candidate.fit
         self._own = _outcomes(study, self.rule)
         tested, broken = self._own.tested.copy(), self._own.broken.copy()
-        folds = study.folds
-        for fold in np.unique(folds) if self._is_refitted else ():
-            left_out = folds == fold
-            has_others = (study.usable & ~left_out).any()
-            rule = fit(study.trusted & ~left_out, self._slack) if fit and has_others else None
+        holds = self._candidate.surely_holds if self._slack == 1 else None
+        tried = {self.rule: self._own}
+        for left_out in study.folds if fit and self._is_refitted else ():
+            seen = study.trusted & ~left_out
+            has_others = (study.usable & seen).any()
+            if has_others and holds and holds(seen, left_out):
+                continue
+            rule = fit(seen, self._slack) if fit and has_others else None
             if rule is None:
                 tested[left_out] = broken[left_out] = False
-            elif rule != self.rule:
-                found = _outcomes(study, rule)
-                tested[left_out], broken[left_out] = found.tested[left_out], found.broken[left_out]
+                continue
+            if (found := tried.get(rule)) is None:
+                found = tried[rule] = _outcomes(study, rule)
+            tested[left_out], broken[left_out] = found.tested[left_out], found.broken[left_out]
         # What the rule itself lists as an exception has not held, though a fit without it may be wider.
         self._unseen = Outcomes(tested | self._own.broken, broken | self._own.broken)
 
@@ -145,7 +149,7 @@ class Backtest:
     def _passing(self, rule: Rule) -> tuple[Rule, str]:
         """With the tolerance that it needs to pass on its own data and on more of the same, and why."""
         failing, tested = self._own.counts
-        allowed = rule.parameters["max_share"] or 0
+        allowed = (rule.has_tolerance and rule.parameters["max_share"]) or 0
         if rule.severity != ERROR:
             return rule, ""
         if not failing:

@@ -1,5 +1,6 @@
 """Bands on a batch's metrics: mean, variety and distribution."""
 
+import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -22,7 +23,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.drift_reference import binned, reference_of
 from dqlab.validation.rule import Rule
 from dqlab.validation.suggesting import seasonal
-from dqlab.validation.suggesting.training_history import Fit, RuleCandidate, TrainingHistory
+from dqlab.validation.suggesting.training_history import Fit, Holds, RuleCandidate, TrainingHistory
 
 
 @dataclass(frozen=True)
@@ -57,8 +58,22 @@ def limits_of(
         return None
     band = limits.band(values, one.noise, study.chance)
     ends = Band(band.expected, band.down + room, band.up + room).edges(slack)
-    low, high = (float(np.median(one.scale.back(np.asarray(end)))) for end in ends)
+    low, high = (limits.median(np.ravel(one.scale.back(np.asarray(end)))) for end in ends)
     return low, high
+
+
+def within_least_limits(study: TrainingHistory, one: Signal, room: float, scaled: np.ndarray) -> Holds:
+    """Whether the `scaled` values of some windows lie within the narrowest that `limits_of` could give."""
+    values = one.scaled
+    known = study.usable & ~np.isnan(values)
+
+    def holds(seen: np.ndarray, judged: np.ndarray) -> bool:
+        if not (used := seen & known).any():
+            return False
+        width = limits.least_width(one.noise, used, study.chance) + room
+        return not (np.abs(scaled[judged] - limits.median(values[used])) >= width).any()
+
+    return holds
 
 
 def seen_range(
@@ -67,7 +82,7 @@ def seen_range(
     known = values[study.usable & ~np.isnan(values)]
     if len(known) == 1:
         return f"{spell(known[0])} in the one {study.noun} seen, so the bounds come from sampling error."
-    low, middle, high = map(spell, (known.min(), np.quantile(known, 0.5, method="lower"), known.max()))
+    low, middle, high = map(spell, np.sort(known)[[0, (len(known) - 1) // 2, -1]])
     span = f"{low} to {high}, and usually {middle}," if low != high else low
     return f"{span} in {study.counted(len(known))}."
 
@@ -83,12 +98,13 @@ def fitted(
         yield RuleCandidate(rule, reason, evidence(), fit, worth)
 
 
-def _sparing_folds(fit: Fit, rule: Rule, values: np.ndarray, low: float | None, high: float) -> Fit:
-    """Values closer to each other than their median is to a bound pass in any fold, so none is fitted."""
-    middle = np.nanmedian(values)
-    if np.nanmax(values) - np.nanmin(values) > min(high - middle, np.inf if low is None else middle - low):
-        return fit
-    return lambda seen, slack: rule if slack == 1 else fit(seen, slack)
+def _if_bunched(values: np.ndarray, low: float | None, high: float) -> Holds | None:
+    """Values closer to each other than their median is to a bound pass in any fold."""
+    known = values[~np.isnan(values)]
+    middle = limits.median(known)
+    if np.ptp(known) > min(high - middle, np.inf if low is None else middle - low):
+        return None
+    return lambda _seen, _judged: True
 
 
 def level(
@@ -98,9 +114,10 @@ def level(
     tally = study.by_window(key).ordered.tally
     sizes = tally.count[:-1]
     known = (sizes > 0) & is_clean & study.usable
-    if known.sum() < study.usable.sum() / 2 or np.median(sizes[known]) < _TUNING.fewest_values:
+    if known.sum() < study.usable.sum() / 2 or limits.median(sizes[known]) < _TUNING.fewest_values:
         return
-    means = np.where(known, (tally.low.astype(float) + tally.offset)[:-1], np.nan)
+    all_means = np.where(sizes > 0, (tally.low.astype(float) + tally.offset)[:-1], np.nan)
+    means = np.where(known, all_means, np.nan)
     within = signal.typical(np.sqrt(tally.m2[:-1] / np.maximum(sizes - 1, 1))[known], 0.7)
     if not 0 < within < np.inf:
         return
@@ -115,7 +132,7 @@ def level(
     )
     values = np.where(known, one.scaled, np.nan)
     # Where sampling error explains the scatter, there is no season to look for.
-    is_scattered = np.nanstd(values) > _TUNING.beyond_sampling * np.median(margins[known])
+    is_scattered = values[known].std() > _TUNING.beyond_sampling * limits.median(margins[known])
     pattern = seasonal.pattern_in(study, values, 2 * room, grows=False) if is_scattered else None
 
     def rounded(low: float, high: float, _windows: np.ndarray | None = None) -> list[float | None]:
@@ -140,8 +157,9 @@ def level(
     reason = "A mean far from its usual level points to another unit, a default value or a swapped column."
     if rule := fit(study.trusted, 1):
         ends = rule.parameters
-        refit = fit if pattern else _sparing_folds(fit, rule, values, ends["low"], ends["high"])
-        yield RuleCandidate(rule, reason, f"The mean: {seen_range(study, means)}", refit, 3)
+        holds = None if pattern else _if_bunched(values, ends["low"], ends["high"])
+        holds = holds or (None if pattern else within_least_limits(study, one, room, all_means))
+        yield RuleCandidate(rule, reason, f"The mean: {seen_range(study, means)}", fit, 3, surely_holds=holds)
 
 
 def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
@@ -149,12 +167,15 @@ def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     windows = study.by_window(key)
     distinct = np.where(windows.present > 0, distinct_in(windows), np.nan)[:-1]
 
-    def fit(seen: np.ndarray, slack: float) -> Rule | None:
-        known = distinct[seen & study.usable & ~np.isnan(distinct)]
-        if not len(known) or (few := np.quantile(known, 0.05, method="lower")) < (4 if study.is_long else 8):
-            return None
-        low = max(int(outwards(few / 4 / slack**2, -1, few)), 2)
+    @functools.cache
+    def at_least(low: int) -> Rule:
         return study.rule("metric", metric="distinct", columns=key, low=low, per=study.per)
+
+    def fit(seen: np.ndarray, slack: float) -> Rule | None:
+        known = np.sort(distinct[seen & study.usable & ~np.isnan(distinct)])
+        if not len(known) or (few := known[int(0.05 * (len(known) - 1))]) < (4 if study.is_long else 8):
+            return None
+        return at_least(max(int(outwards(few / 4 / slack**2, -1, few)), 2))
 
     reason = "Far fewer distinct values than usual mean that it is stuck, or filled with a default."
     yield from fitted(study, fit, reason, lambda: f"Distinct values: {seen_range(study, distinct)}", 4)
@@ -168,7 +189,10 @@ def _commonest(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate
     sizes = windows.present[:-1]
     if not all(lane.counts is not None for lane in windows.lanes.values()):
         return
-    if not (study.are_batches and study.is_long) or np.median(sizes[study.usable]) < _TUNING.fewest_for_mode:
+    if (
+        not (study.are_batches and study.is_long)
+        or limits.median(sizes[study.usable]) < _TUNING.fewest_for_mode
+    ):
         return
     found = (
         study.history.parts.measure(MetricRequest(BUILT_IN["mode_rate"], (key,))).values[:-1].astype(float)
@@ -187,10 +211,9 @@ def _commonest(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate
     rule = fit(study.trusted, 1)
     if rule and rule.parameters["high"] <= _TUNING.loosest_mode:
         reason = "No value is common, so one that fills many rows is a default, or is stuck."
-        refit = _sparing_folds(fit, rule, found[study.usable], None, rule.parameters["high"])
-        yield RuleCandidate(
-            rule, reason, f"That share: {seen_range(study, found, display.percent)}", refit, 3.5
-        )
+        evidence = f"That share: {seen_range(study, found, display.percent)}"
+        holds = _if_bunched(found[study.usable], None, rule.parameters["high"])
+        yield RuleCandidate(rule, reason, evidence, fit, 3.5, surely_holds=holds)
 
 
 def distribution(
@@ -204,6 +227,13 @@ def distribution(
     if not is_known or known.sum() < study.usable.sum() / 2 or (study.grid.by_time and not study.is_long):
         return
     if study.context.source is None and not all(lane.is_whole for lane in windows.lanes.values()):
+        return
+    room = _TUNING.room_of_drift if study.are_batches else _TUNING.room_of_a_sample
+
+    def noise_of(bins: int) -> Noise:
+        return Noise((0.4 + 0.05 * np.sqrt(bins)) / np.sqrt(np.maximum(sizes, 1)), 0)
+
+    if limits.least_width(noise_of(1), known, study.chance) + room > _TUNING.loosest_drift:
         return
     pooled = study.overall(key)
     if not np.all(is_clean & study.trusted):
@@ -220,23 +250,20 @@ def distribution(
         if not (seen & known).any():
             return None
         reference, apart = measured(seen)
-        sampling = (0.4 + 0.05 * np.sqrt(1 if "up_to" in bins else table.shape[1])) / np.sqrt(
-            np.maximum(sizes, 1)
-        )
-        one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, scales.PLAIN, Noise(sampling, 0))
-        room = _TUNING.room_of_drift if study.are_batches else _TUNING.room_of_a_sample
+        noise = noise_of(1 if "up_to" in bins else table.shape[1])
+        one = Signal("drift", (key,), np.where(known, apart, np.nan), sizes, scales.PLAIN, noise)
         ends = limits_of(study, one, room, seen, slack)
         most = min(outwards(ends[1], 1, 0.1), 1) if ends else 1
         return study.rule("drift", column=key, reference=reference, max_distance=most, per=study.per)
 
     rule = fit(study.trusted, 1)
-    if rule and rule.parameters["max_distance"] <= _TUNING.loosest_drift:
+    if rule and (most := rule.parameters["max_distance"]) <= _TUNING.loosest_drift:
         seen = np.where(known, measured(study.trusted)[1], np.nan)
         apart = seen_range(study, seen, "{:.2f}".format)
-        refit = _sparing_folds(fit, rule, seen, None, rule.parameters["max_distance"])
         grounds = (
             "Its distribution hardly changes" if study.are_batches else "More rows should look like these"
         )
         reason = f"{grounds}, so a change means stuck, swapped or lost values."
-        yield RuleCandidate(rule, reason, f"Distance from all the data: {apart}", refit, 4)
+        evidence = f"Distance from all the data: {apart}"
+        yield RuleCandidate(rule, reason, evidence, fit, 4, surely_holds=_if_bunched(seen, None, most))
         yield from _commonest(study, key)

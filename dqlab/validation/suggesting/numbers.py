@@ -26,8 +26,9 @@ def suggestions(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Ite
         reason = f"It is a part of the date or time ({meaning.detail}), so its bounds are the calendar's."
         yield RuleCandidate(rule, reason, f"Seen: {_seen(study, key)}.", worth=5, finds_dirt=True)
     # Unlike the date, the time of day has a distribution in each window.
-    is_of_the_day = meaning.detail in ("hour", "minute") and np.median(distinct_in(study.in_windows(key))) > 5
-    if meaning.is_calendar and not is_of_the_day:
+    if meaning.is_calendar and (
+        meaning.detail not in ("hour", "minute") or np.median(distinct_in(study.by_window(key))[:-1]) <= 5
+    ):
         return
     sound = SoundValues(study, key)
     if not sound.has_values(study.cells(study.trusted)):
@@ -113,4 +114,6 @@ def _of_an_id(study: TrainingHistory, key: ColumnKey, sound: SoundValues) -> Ite
     if study.are_batches:
         yield from bands.variety(study, key)
     if not (study.meaning(key).is_unique or starts_at_one):
-        yield from tolerance.zeros(study, key, sound.rows_with(0), int(overall.present[0]))
+        yield from tolerance.zeros(
+            study, key, sound.zeros(study.cells(study.trusted)), int(overall.present[0])
+        )

@@ -61,8 +61,10 @@ class Range:
     def __init__(self, study: TrainingHistory, key: ColumnKey, sound: SoundValues) -> None:
         self._study, self._key, self._sound, self._meaning = study, key, sound, study.meaning(key)
         self._values, self._rows = sound.pooled(study.cells(study.trusted))
+        self._at_most = np.cumsum(self._rows)
+        self._total = int(self._at_most[-1])
         self._middle = self._quantile(0.5)
-        self._zeros = int(self._rows[self._values == 0].sum())
+        self._zeros = sound.zeros(study.cells(study.trusted))
         self.floor, self.ceiling = self._floor(), self._ceiling()
         self._excludes_zero = self.floor == 0 and self._is_zero_wrong()
 
@@ -74,7 +76,7 @@ class Range:
         return (is_named or meaning.is_given) and meaning.low is not None
 
     def _quantile(self, q: float) -> float:
-        return float(self._values[np.searchsorted(np.cumsum(self._rows), q * self._rows.sum())])
+        return float(self._values[np.searchsorted(self._at_most, math.ceil(q * self._total))])
 
     def _floor(self) -> float:
         if self._meaning.low is not None and self._is_known:
@@ -116,7 +118,7 @@ class Range:
         if self._meaning.name != meanings.AMOUNT:
             return False
         if names.hints_at_a_size(self._key):
-            return self._zeros <= _TUNING.stray_zeros * self._rows.sum()
+            return self._zeros <= _TUNING.stray_zeros * self._total
         # Values that come down to their own step, as rounded ones do, reach 0 sooner or later.
         keeps_away = len(self._values) > 2 and self._values[0] > 5 * np.diff(self._values[:TAIL_ROWS]).mean()
         return bool(keeps_away and tolerance.has_history(self._study))
@@ -130,7 +132,7 @@ class Range:
         span, usable = tails[1][0][0] - tails[-1][0][0], seen & study.usable
         batches = max(int(usable.sum()), 1) if study.are_batches else 1
         # Zeros, such as dry hours, say nothing about how far the other values reach.
-        total = max(int(self._rows.sum()) - self._zeros, 1)
+        total = max(self._total - self._zeros, 1)
         margin = _TUNING.least_margin * (span or abs(self._middle) or 1) + sound.wander(usable)
         # Few rows, or a short time, have not shown the whole range.
         margin += span * (10 / total + (study.grid.by_time and not study.is_long))
@@ -171,7 +173,7 @@ class Range:
             return None
         is_low = low == 0 and self._values[0] < _TUNING.near_zero * self._middle
         is_near = (is_low and not self._meaning.is_whole) or high == self.ceiling < np.inf
-        return tolerance.odd_rows(int(self._rows.sum())) if is_near else None
+        return tolerance.odd_rows(self._total) if is_near else None
 
     def _decoded(self, value: float) -> float | pd.Timedelta | None:
         if not np.isfinite(value):
@@ -192,9 +194,23 @@ class Range:
             "between", column=self._key, inclusive=inclusive, max_share=self._tolerance(low, high), **ends
         )
 
+    def _surely_holds(self, seen: np.ndarray, judged: np.ndarray) -> bool:
+        """After enough batches every tail has an end, which is beyond the values by the least margin."""
+        study = self._study
+        if (
+            self._sound.has_dirt
+            or not study.are_batches
+            or _TUNING.unbounded * np.sum(seen & study.usable) < 1
+        ):
+            return False
+        low, high = self._sound.span(study.cells(seen))
+        least, most = self._sound.span(study.cells(judged))
+        margin = _TUNING.least_margin * (high - low)
+        return bool(max(low - margin, self.floor) <= least and most <= min(high + margin, self.ceiling))
+
     def candidates(self) -> Iterator[RuleCandidate]:
         rule = self.fit(self._study.trusted, 1)
-        low_end, high_end = (rule.parameters[end] if rule else None for end in ("low", "high"))
+        low_end, high_end = map((rule.parameters if rule else {}).get, ("low", "high"))
         if rule:
             low, high = (display.cell(self._decoded(float(end))) for end in self._values[[0, -1]])
             evidence = f"Seen: {low} to {high}"
@@ -203,7 +219,8 @@ class Range:
                 self._sound.has_dirt or self._values[0] < self.floor or self._values[-1] > self.ceiling
             )
             finds_dirt |= self._excludes_zero and self._zeros > 0
-            yield RuleCandidate(rule, self._reason(rule), evidence, self.fit, 5, bool(finds_dirt))
+            reason = self._reason(low_end, high_end)
+            yield RuleCandidate(rule, reason, evidence, self.fit, 5, bool(finds_dirt), self._surely_holds)
         if rule and rule.has_tolerance and high_end and not (self._is_duration or self._sound.has_dirt):
             yield self._maximum(_TUNING.never * high_end)
         if self._is_duration or len(self._values) < _TUNING.fewest_distinct:
@@ -212,10 +229,9 @@ class Range:
             yield from self._high_quantile()
         admits_zero = low_end is None or low_end < 0 or (low_end == 0 and not self._excludes_zero)
         if admits_zero and (high_end is None or high_end >= 0):
-            yield from tolerance.zeros(self._study, self._key, self._zeros, int(self._rows.sum()))
+            yield from tolerance.zeros(self._study, self._key, self._zeros, self._total)
 
-    def _reason(self, rule: Rule) -> str:
-        low, high = rule.parameters["low"], rule.parameters["high"]
+    def _reason(self, low: object, high: object) -> str:
         if (low, high) == (self.floor, self.ceiling):
             if not self._is_known:
                 return "Its values come up to these limits, and stop there."
@@ -231,7 +247,7 @@ class Range:
 
     def _high_quantile(self) -> Iterator[RuleCandidate]:
         """The order statistic that bounds another sample's quantile, with the room of a range."""
-        rows = int(self._rows.sum())
+        rows = self._total
         q = min(_TUNING.quantile, (100 - math.ceil(100 * _TUNING.rows_of_a_quantile / rows)) / 100)
         usual = self._quantile(min(q + 2 * np.sqrt(2 * (1 - q) / rows), 1))
         if self._quantile(1 - 2 * (1 - q)) > max(self._middle, 0):

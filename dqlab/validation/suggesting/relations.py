@@ -53,7 +53,8 @@ def _screened(
     if table is None or table.length < 4 * _PROBED_ROWS:
         return pairs
     probe = table.take(np.linspace(0, table.length - 1, _PROBED_ROWS).astype(np.int64))
-    return [pair for pair in pairs if promises(scanner.scan(probe, pair))]
+    found = scanner.scan_many(probe, pairs)
+    return [pair for pair, summary in zip(pairs, found, strict=True) if promises(summary)]
 
 
 def _may_be_ordered(order: Order) -> bool:
@@ -78,9 +79,10 @@ def orders(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[
     wanted = {key for key in known if study.holds_measures(key) or study.stored_kind(key) == kinds.TIMESTAMP}
     pairs = [in_stored_order(pair) for pair in _pairs(study, wanted)]
     spreads = {key: _spread_of(study, key) for key in dict.fromkeys(itertools.chain(*pairs))}
-    signed = [pair for pair in pairs if all(_takes_both_signs(spreads[key]) for key in pair)]
+    has_signs = {key for key, spread in spreads.items() if _takes_both_signs(spread)}
+    signed = [pair for pair in pairs if has_signs.issuperset(pair)]
     overlapping: list[Columns] = [
-        (a, b) for a, b in pairs if 0 < np.mean(spreads[a][:, None] > spreads[b]) < 1
+        (a, b) for a, b in pairs if spreads[a][-1] > spreads[b][0] and spreads[a][0] <= spreads[b][-1]
     ]
     pairs = list(dict.fromkeys([*_screened(study, overlapping, ORDER, _may_be_ordered), *signed]))
     summaries = study.state.store.summaries(SummaryRequest(ORDER, pair) for pair in pairs)
@@ -101,10 +103,12 @@ def orders(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[
             )
             continue
         for low, high, broken in ((a, b, more), (b, a, order.less)):
-            if _is_telling(order.count, broken, spreads[low][:, None] > spreads[high]):
+            is_rare = broken <= _NEARLY * order.count
+            if is_rare and _is_telling(order.count, broken, spreads[low][:, None] > spreads[high]):
                 for candidate in _order(study, (low, high), spreads, order, broken):
                     below[low, high] = candidate
-        yield from _signs(study, (a, b), spreads, order.same_sign / order.count)
+        if has_signs.issuperset((a, b)):
+            yield from _signs(study, (a, b), spreads, order.same_sign / order.count)
     for (low, high), candidate in below.items():
         if not any((low, between) in below and (between, high) in below for between in spreads):
             yield candidate
@@ -142,8 +146,11 @@ def arithmetic(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Itera
             column = study.context.respelled([key]).column(key)
             values, is_known = comparing.read_as(column, meaning.kind)
             is_time, is_duration = meaning.kind == kinds.TIMESTAMP, meaning.kind == kinds.DURATION
-            scaled = values.astype(float) / (kinds.NANOSECONDS["s"] if is_time or is_duration else 1)
-            columns[key] = Quantity(np.where(is_known, scaled, np.nan), is_time, is_duration)
+            floats = values.astype(float)
+            floats[~is_known] = np.nan
+            if is_time or is_duration:
+                floats /= kinds.NANOSECONDS["s"]
+            columns[key] = Quantity(floats, is_time, is_duration)
     for fit in formulas(columns):
         if (stated := fit.expectation) is not None:
             broken, reason = int(fit.is_broken.sum()), f"{fit.formula.target} follows from the others."
@@ -166,9 +173,7 @@ def _signs(
     study: TrainingHistory, pair: Columns, spreads: dict[ColumnKey, np.ndarray], same: float
 ) -> Iterator[RuleCandidate]:
     a, b = (np.sign(spreads[key]) for key in pair)
-    if not (_takes_both_signs(a) and _takes_both_signs(b)):
-        return
-    zeros = np.mean(a == 0) + np.mean(b == 0) + 2 * _NEARLY
+    zeros = sum(np.count_nonzero(signs == 0) / len(signs) for signs in (a, b)) + 2 * _NEARLY
     for opposite, is_likely in ((False, same >= 1 - zeros), (True, same <= zeros)):
         if is_likely and study.context.source is not None:
             values = [study.context.table.column(key).numbers(kinds.NUMBER, kinds.DURATION) for key in pair]

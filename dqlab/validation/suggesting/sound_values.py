@@ -3,18 +3,16 @@
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from dqlab.baselines import limits
 from dqlab.detectors.finding import INFO
 from dqlab.metrics.definition import counts_of
 from dqlab.summaries import ragged
+from dqlab.summaries.counting import ranked
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.suggesting.training_history import TrainingHistory
 
 TAIL_ROWS = 20
-# Among so many of all windows' outermost values, most runs of windows have their own.
-_LOOKED_AT_FIRST = 10 * TAIL_ROWS
 # From this rank correlation with time, a level is taken to go on rising or falling.
 TRENDS = 0.8
 
@@ -25,33 +23,24 @@ class SoundValues:
     def __init__(self, study: TrainingHistory, key: ColumnKey) -> None:
         lane = study.by_window(key).ordered
         counts, self.family = counts_of(lane), lane.family
-        self._study = study
+        self._study, self._key = study, key
         self._findings = [found for found in study.findings(key) if found.severity != INFO]
-        values, is_wrong = counts.values, np.zeros(len(counts.values), dtype=bool)
-        for found in self._findings:
-            is_wrong |= found.marks(values)
-        owners = ragged.owners(counts.bounds)
+        values, rows, bounds = counts.values, counts.counts, counts.bounds
+        # A value that a sketch has kept also stands for the rows that were dropped just below it.
+        weights = rows if counts.closes is None else rows + counts.closes
+        self.is_clean = np.ones(len(study.grid), dtype=bool)
+        is_wrong = np.any([found.marks(values) for found in self._findings], axis=0)
         self.has_dirt = bool(is_wrong.any())
-        self.is_clean = np.bincount(owners[is_wrong], minlength=len(lane.count))[:-1] == 0
-        self.values, self._rows, self._owners = (
-            values[~is_wrong].astype(float),
-            counts.counts[~is_wrong],
-            owners[~is_wrong],
-        )
-        sums, sizes = (
-            np.bincount(self._owners, weights, len(lane.count))[:-1]
-            for weights in (self.values * self._rows, self._rows)
-        )
+        if self.has_dirt:
+            wrong = ragged.sums(is_wrong.astype(np.int64), bounds)
+            self.is_clean = wrong[:-1] == 0
+            values, rows, weights = values[~is_wrong], rows[~is_wrong], weights[~is_wrong]
+            bounds = bounds - ragged.bounds_of(wrong)
+        self.values, self._rows, self._bounds = values.astype(float, copy=False), rows, bounds
+        self._weights, self._sizes = weights, ragged.sizes_of(bounds)
+        self._is_whole = lane.is_whole and not self.has_dirt
+        sums, sizes = (ragged.sums(own, bounds)[:-1] for own in (self.values * weights, weights))
         self.means = sums / np.where(sizes > 0, sizes, np.nan)
-
-        # Each window's values are in order, so only the few at its ends can be among the outermost.
-        bounds = np.searchsorted(self._owners, np.arange(len(lane.count) + 1))
-        sizes = np.minimum(ragged.sizes_of(bounds), TAIL_ROWS)
-        self._ends = {}
-        for side, starts in ((-1, bounds[:-1]), (1, bounds[1:] - sizes)):
-            ends = ragged.ranges(starts, sizes)
-            ends = ends[np.argsort(-side * self.values[ends])]
-            self._ends[side] = ends, self._owners[ends]
 
     def calls_wrong(self, value: float) -> bool:
         """Whether a finding names this very value, and not merely a range that it is outside."""
@@ -62,26 +51,48 @@ class SoundValues:
         expected = (found.expectation for found in self._findings if found.expectation)
         return [one.arguments[end] for one in expected if one.rule == "between" and end in one.arguments]
 
-    def rows_with(self, value: float) -> int:
-        return int(self._rows[self.values == value].sum())
+    def zeros(self, cells: np.ndarray) -> int:
+        places = np.flatnonzero(self.values == 0)
+        return int(self._rows[places][cells[np.searchsorted(self._bounds, places, "right") - 1]].sum())
 
     def has_values(self, cells: np.ndarray) -> bool:
-        return bool(cells[self._owners].any())
+        return bool(self._sizes[cells].any())
 
     def pooled(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct values of some windows in rising order, and their rows."""
-        chosen = cells[self._owners]
-        codes, values = pd.factorize(self.values[chosen], sort=True)
-        return values, np.bincount(codes, self._rows[chosen]).astype(np.int64)
+        overall = self._study.overall(self._key).ordered
+        if self._is_whole and overall.is_whole and cells.all():
+            return counts_of(overall).values.astype(float, copy=False), counts_of(overall).counts
+        chosen = np.repeat(cells, self._sizes)
+        values, codes = ranked(self.values[chosen])
+        return values, np.bincount(codes, self._weights[chosen]).astype(np.int64)
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        return np.flatnonzero(self._sizes)
+
+    @cached_property
+    def _ends(self) -> dict[int, np.ndarray]:
+        """The least and the greatest value of each cell that has any. Its values are in order."""
+        starts, stops = self._bounds[self._filled], self._bounds[self._filled + 1]
+        return {-1: self.values[starts], 1: self.values[stops - 1]}
+
+    def span(self, cells: np.ndarray) -> tuple[float, float]:
+        """The least and the greatest value of some windows. With no values, the least is the greater."""
+        chosen = cells[self._filled]
+        return self._ends[-1][chosen].min(initial=np.inf), self._ends[1][chosen].max(initial=-np.inf)
 
     def outermost(self, cells: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
         """The few values of some windows that are nearest to one end, from there inwards, and their rows."""
-        ends, owners = self._ends[side]
-        places = np.flatnonzero(cells[owners[:_LOOKED_AT_FIRST]])
-        if len(places) < TAIL_ROWS:
-            places = np.flatnonzero(cells[owners])
-        chosen = ends[places[:TAIL_ROWS]]
-        return self.values[chosen], self._rows[chosen]
+        chosen = cells[self._filled]
+        # They are in as many windows at most: those that reach the farthest.
+        windows = self._filled[chosen][np.argsort(-side * self._ends[side][chosen])[:TAIL_ROWS]]
+        sizes = np.minimum(self._sizes[windows], TAIL_ROWS)
+        places = ragged.ranges(
+            self._bounds[windows + 1] - sizes if side > 0 else self._bounds[windows], sizes
+        )
+        places = places[np.argsort(-side * self.values[places])[:TAIL_ROWS]]
+        return self.values[places], self._rows[places]
 
     def wander(self, windows: np.ndarray) -> float:
         return limits.wander(self.means[windows])
@@ -92,4 +103,7 @@ class SoundValues:
         means = self.means[self._study.usable & ~np.isnan(self.means)]
         if len(means) < 8 or not np.ptp(means):
             return 0.0
-        return float(np.corrcoef(pd.Series(means).rank(), np.arange(len(means)))[0, 1])
+        # Both are centred on 0, and equal means share their rank.
+        ranks = limits.ranks_of(means) - limits.ranks_of(-means)
+        steps = np.arange(len(means)) - (len(means) - 1) / 2
+        return float(ranks @ steps / np.sqrt((ranks @ ranks) * (steps @ steps)))

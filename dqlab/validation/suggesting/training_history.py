@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ from dqlab.state.options import AUTO
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN, ColumnSummary
 from dqlab.summaries.ragged import Regrouping
-from dqlab.summaries.request import SummaryRequest
+from dqlab.summaries.request import Columns, SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table import kinds, meanings, times
 from dqlab.table.labels import INDEX, ColumnKey
@@ -37,6 +37,8 @@ MOST_CODES = 10
 
 # The windows to learn from, and by how much to stretch the bounds.
 Fit = Callable[[np.ndarray, float], Rule | None]
+# The windows to learn from, and those to judge.
+Holds = Callable[[np.ndarray, np.ndarray], bool]
 
 
 @dataclass
@@ -44,6 +46,7 @@ class RuleCandidate:
     """A rule with its grounds. `fit` learns its bounds anew.
 
     If it `finds_dirt`, its exceptions are values that the findings call wrong.
+    `surely_holds` tells from a quick bound that a fit would pass some windows, so that it need not be made.
     When there are too many suggestions, those of least `worth` go.
     """
 
@@ -53,6 +56,7 @@ class RuleCandidate:
     fit: Fit | None = None
     worth: float = 1.0
     finds_dirt: bool = False
+    surely_holds: Holds | None = None
 
     def as_warning(self, why: str) -> "RuleCandidate":
         def fit(seen: np.ndarray, slack: float) -> Rule | None:
@@ -76,6 +80,8 @@ class TrainingHistory:
     target: ColumnKey | None
     notes: list[str] = field(default_factory=list)
     guard: Guard = field(default_factory=Guard)
+    _overall: dict[ColumnKey, ColumnSummary] = field(default_factory=dict)
+    _meanings: dict[ColumnKey, Meaning] = field(default_factory=dict)
 
     @property
     def context(self) -> ValidationContext:
@@ -141,9 +147,10 @@ class TrainingHistory:
         return self.target is not None or not any(is_dated)
 
     @cached_property
-    def folds(self) -> np.ndarray:
-        """Runs of windows, so that a rule is tried on a stretch of time that it has not seen."""
-        return np.minimum((np.cumsum(self.usable) - self.usable) * _FOLDS // self.usable.sum(), _FOLDS - 1)
+    def folds(self) -> list[np.ndarray]:
+        """Masks of runs of windows, so that a rule is tried on a stretch of time that it has not seen."""
+        folds = np.minimum((np.cumsum(self.usable) - self.usable) * _FOLDS // self.usable.sum(), _FOLDS - 1)
+        return [folds == fold for fold in np.unique(folds)]
 
     def label(self, key: ColumnKey) -> Hashable:
         return (self.state.schema.index_name or "index") if key == INDEX else key
@@ -152,7 +159,9 @@ class TrainingHistory:
         return make(kind, given)
 
     def overall(self, key: ColumnKey) -> ColumnSummary:
-        return self.state.store.summary(SummaryRequest(COLUMN, (key,)))
+        if key not in self._overall:
+            self._overall[key] = self.state.store.summary(SummaryRequest(COLUMN, (key,)))
+        return self._overall[key]
 
     def by_window(self, *keys: ColumnKey) -> Any:
         """It has one cell more than there are windows, for the rows in none."""
@@ -163,7 +172,9 @@ class TrainingHistory:
         return np.append(windows, True)
 
     def meaning(self, key: ColumnKey) -> Meaning:
-        return meaning_of(self.state, key)
+        if key not in self._meanings:
+            self._meanings[key] = meaning_of(self.state, key)
+        return self._meanings[key]
 
     def stored_kind(self, key: ColumnKey) -> str:
         """That of a category is the kind of its values."""
@@ -203,8 +214,10 @@ class TrainingHistory:
         return is_known or self.context.shared(("trends", key), lambda: timing.trends(self.in_windows(key)))
 
     def in_windows(self, key: ColumnKey) -> ColumnSummary:
-        """A cell for each window and no other, with no value counts."""
-        inside = Regrouping(np.append(np.arange(len(self.grid)), -1), len(self.grid))
+        """As `by_window`, with nothing in the cell of the rows in no window."""
+        if not self.history.parts.rows[-1]:
+            return self.by_window(key)
+        inside = Regrouping(np.append(np.arange(len(self.grid)), -1), len(self.grid) + 1)
         return ColumnSummary.regroup([self.by_window(key).without_values()], inside)
 
     def findings(self, key: ColumnKey) -> list[Finding]:
@@ -232,7 +245,17 @@ def study_of(
             one = Grid(grid.layout, grid.starts[:1], grid.ends[1:], slice(None))
             history, are_batches = WindowHistory(state, context, one), _fits_a_window(history)
             whole, trusted = whole[:1], trusted[:1]
+    if len(history.grid) == 1 and not history.parts.rows[-1] and history.parts.stored:
+        history.parts.stored = partial(_as_one_window, state, history.parts.stored)
     return TrainingHistory(state, history, are_batches, false_alarms, trusted, whole, target)
+
+
+def _as_one_window(state: State, stored: Callable[[Columns], object], columns: Columns) -> object:
+    """A column's own summary is at hand, and spares making its windows only to merge them again."""
+    if len(columns) != 1:
+        return stored(columns)
+    overall = state.store.summary(SummaryRequest(COLUMN, columns))
+    return ColumnSummary.regroup([overall], Regrouping(np.zeros(1, dtype=np.int64), 2))
 
 
 def _fits_a_window(history: WindowHistory) -> bool:
