@@ -113,7 +113,7 @@ class TextSample(Sample):
         count, distinct = int(lane.count[0]), int(_distinct(lane)[0])
         if (counts := lane.counts) is None or counts.labels is None:
             return cls(count, distinct, pa.array([], pa.large_string()), np.zeros(0, dtype=int))
-        drawn = np.searchsorted(counts.at_most, _ranks(count, _TEXTS), side="right")
+        drawn = counts.entries_at(_ranks(count, _TEXTS))
         entries, rows = np.unique(drawn, return_counts=True)
         labels = pc.utf8_trim_whitespace(counts.labels.take(entries))
         is_real = ~markers.is_placeholder(labels)

@@ -144,7 +144,7 @@ def _bulk(counts: Counts) -> tuple[int, int]:
     values = values / 16 if values.dtype.kind == "f" else exact.difference(values, middle)
     size, last_rank = len(values), counts.at_most[-1] - 1
     ranks = [math.ceil(_TAIL * last_rank), math.floor((1 - _TAIL) * last_rank)]
-    low, high = np.searchsorted(counts.at_most, ranks, side="right")
+    low, high = counts.entries_at(np.array(ranks))
     if low == high:  # Nearly all rows hold one value, so the middle is that of the distinct values.
         low, high = min(low, math.ceil(_TAIL * (size - 1))), max(high, math.floor((1 - _TAIL) * (size - 1)))
     if not (reach := _BULK_SPANS * (values[high] - values[low])) > 0:

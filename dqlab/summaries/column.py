@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
@@ -92,7 +92,9 @@ class ColumnAggregator(Aggregator):
     name = "column"
 
     def scan(self, table: Table, columns: Columns) -> ColumnSummary:
-        return self.scan_exactly(table, columns).thinned(WHOLE_COLUMN)
+        column = table.column(columns[0]) if columns else Column(table.length)
+        count = partial(count_part, is_thinned_next=len(column.parts) == 1)
+        return ColumnSummary.of(column, np.array([table.length]), count).thinned(WHOLE_COLUMN)
 
     def scan_exactly(self, table: Table, columns: Columns) -> ColumnSummary:
         column = table.column(columns[0]) if columns else Column(table.length)

@@ -4,57 +4,70 @@ Sorting is the last resort: NumPy's takes ten times as long on some processors a
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.summaries import ragged
-from dqlab.summaries.counts import Counts
+from dqlab.summaries.counts import EXACT_VALUES, Counts
 from dqlab.summaries.ragged import Regrouping
 from dqlab.table import exact, kinds
-from dqlab.table.column import Part, present_in, text_buffers
-from dqlab.table.hashing import hash_text, mix
+from dqlab.table.column import Part, contiguous, present_in, text_buffers
+from dqlab.table.hashing import hash_order, hash_text, mix
 
 # Scattered places, as shares of a column's length. Even steps could fall in with a pattern.
 _PROBES = (mix(np.arange(1, 1025, dtype=np.uint64)) >> np.uint64(11)) / 2.0**53
-_FEW_ROWS = 4096
+_FEW_ROWS, _FIRST_ROWS = 4096, 64
+# Past this range, Arrow's `mode` sorts.
+_WIDEST_RANGE = 2**15
+# With so many repeats among the probes, a hash table of the distinct values is quicker than a sort.
+_REPEATS = 16
 
 
-def count_part(part: Part) -> Counts:
-    if part.family in kinds.TEXTUAL:
+def count_part(part: Part, *, is_thinned_next: bool = False) -> Counts:
+    """If it `is_thinned_next`, labels too many to keep stay positions, which `Counts.keep` spells out."""
+    if part.family not in kinds.TEXTUAL:
+        values, counts = _tally_narrow_range(part.data) or _tally_numbers(part.unscaled())
+        return Counts.single(stored(values, part), counts)
+    if len(part.data) <= _FEW_ROWS or pa.types.is_dictionary(part.data.type):
         return count_distinct_text(*tally_text(part.data))
-    values, counts = _tally_numbers(part.unscaled())
-    return Counts.single(stored(values, part), counts)
+    text = contiguous(part.data.cast(pa.large_string()))
+    probed = text.take(_probes(len(text))).drop_null()
+    if len(probed) - len(pc.unique(probed)) >= _REPEATS:
+        return count_distinct_text(*tally_text(pa.chunked_array([text])))
+    # A table of so many values would not fit the processor's cache, and their hashes get sorted anyway.
+    hashes = hash_text(text := text.drop_null())
+    order = hash_order(hashes)
+    hashes, counts = ragged.run_lengths(hashes.take(order, mode="clip"))
+    rows = order if len(hashes) == len(order) else order[np.cumsum(counts) - 1]
+    if is_thinned_next and len(rows) > EXACT_VALUES:
+        return Counts.single(hashes, counts, pa.DictionaryArray.from_arrays(rows, text, safe=False))
+    return Counts.single(hashes, counts, text.take(rows))
 
 
 def tally_text(data: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray]:
-    if len(data) > _FEW_ROWS and (fixed := _tally_fixed_width(data)):
+    is_encoded = pa.types.is_dictionary(data.type)
+    if len(data) > _FEW_ROWS and not is_encoded and (fixed := _tally_fixed_width(data)):
         return fixed
     # Chunks of a dictionary column may each have their own dictionary.
-    is_mixed = pa.types.is_dictionary(data.type) and data.num_chunks > 1
-    tallied = pc.value_counts(data.cast(pa.large_string()) if is_mixed else data)
+    tallied = pc.value_counts(data.cast(pa.large_string()) if is_encoded and data.num_chunks > 1 else data)
     text, counts = tallied.field("values").cast(pa.large_string()), tallied.field("counts").to_numpy()
     return (text.drop_null(), counts[present_in(text)]) if text.null_count else (text, counts)
 
 
 def _tally_fixed_width(data: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray] | None:
     """Codes of up to four bytes each are counted as integers, which is three times as fast."""
-    if data.null_count or pa.types.is_dictionary(data.type):
+    if data.null_count or not 0 < (width := len(data[0].as_buffer())) <= 4:
         return None
-    width, pieces = len(data[0].as_buffer()), []
-    for chunk in data.chunks:
-        offsets, used = text_buffers(chunk.cast(pa.large_string()), from_zero=False)
-        if not 0 < width <= 4 or len(used) != width * len(chunk) or np.any(np.diff(offsets) != width):
-            return None
-        pieces.append(used)
-    padded = np.concatenate([*pieces, np.zeros(4, dtype=np.uint8)])
+    offsets, used = text_buffers(contiguous(data.cast(pa.large_string())), from_zero=False)
+    if len(used) != width * len(data) or np.diff(offsets).max() != width:
+        return None
+    padded = np.concatenate([used, np.zeros(4, dtype=np.uint8)])
     words = np.ndarray(len(data), "<u4", padded, strides=(width,)) & np.uint32(2 ** (8 * width) - 1)
-    if width <= 2:
-        counts = np.bincount(words)
-        distinct, counts = np.flatnonzero(counts), counts[counts > 0]
-    else:
-        distinct, counts = (field.to_numpy() for field in pc.value_counts(words).flatten())
+    tallied = pc.mode(words, len(words)) if width <= 2 else pc.value_counts(words)
+    distinct, counts = (field.to_numpy() for field in tallied.flatten())
     spelled = distinct.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :width].tobytes()
     offsets = np.arange(len(distinct) + 1, dtype=np.int64) * width
     return pa.LargeStringArray.from_buffers(
@@ -62,41 +75,49 @@ def _tally_fixed_width(data: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray] | N
     ), counts
 
 
+def _tally_narrow_range(data: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray] | None:
+    """Whole numbers in a narrow range. Arrow's `mode` counts as `bincount` does, but frees the GIL."""
+    is_float = pa.types.is_floating(data.type)
+    if len(data) <= _FEW_ROWS or not (is_float or pa.types.is_integer(data.type)):
+        return None
+    try:
+        if is_float:
+            data[:_FIRST_ROWS].cast(pa.int32())  # Spares most fractions the cast of all rows.
+            data = data.cast(pa.int32())
+    except pa.ArrowInvalid:
+        return None
+    low, high = pc.min_max(data).as_py().values()
+    if low is None or high - low > min(len(data) // 8, _WIDEST_RANGE):
+        return None
+    return _by_value(pc.mode(data, high - low + 1), np.dtype(np.float64 if is_float else np.int64))
+
+
+def _by_value(tallied: pa.StructArray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
+    distinct, counts = (field.to_numpy() for field in tallied.flatten())
+    order = np.argsort(distinct)
+    return distinct[order].astype(dtype, copy=False), counts[order]
+
+
 def _tally_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(values) <= _FEW_ROWS or values.dtype.kind == "O":
         return ragged.run_lengths(np.sort(values))
-    if dense := _dense(values):
-        possible, codes = dense
-        counts = np.bincount(codes)
-        return possible[counts > 0], counts[counts > 0]
+    if all((part[1:] >= part[:-1]).all() for part in (values[:: len(values) // 32], values)):
+        return ragged.run_lengths(values)
     if _repeat_often(values):
-        tallied = pc.value_counts(values + 0.0 if values.dtype.kind == "f" else values)
-        distinct = tallied.field("values").to_numpy()
-        order = np.argsort(distinct)
-        return distinct[order], tallied.field("counts").to_numpy()[order]
-    is_rising = bool(np.all(values[1:] >= values[:-1]))
-    return ragged.run_lengths(values if is_rising else np.sort(values))
+        return _by_value(pc.value_counts(values + 0.0 if values.dtype.kind == "f" else values), values.dtype)
+    return ragged.run_lengths(np.sort(values))
+
+
+@lru_cache(maxsize=16)
+def _probes(length: int) -> np.ndarray:
+    return np.unique((_PROBES * length).astype(np.int64))
 
 
 def _repeat_often(values: np.ndarray) -> bool:
     """A guess, which only decides the method."""
-    probed = values[np.unique((_PROBES * len(values)).astype(np.int64))]
+    probed = values[_probes(len(values))]
     _, counts = ragged.run_lengths(np.sort(probed))
-    return bool(np.sum(counts > 1) >= 16 or np.sum(counts == 1) < len(probed) // 4)
-
-
-def _dense(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """For whole numbers in a narrow range: that range, and each value's place in it."""
-    if values.dtype.kind == "O" or (values.dtype.kind == "f" and np.any(values[:64] % 1)):
-        return None
-    low, high = values.min().item(), values.max().item()
-    if high - low > len(values) or max(-low, high) >= exact.LARGEST_SAFE:
-        return None
-    whole = values.astype(np.int64, copy=False)
-    if whole is not values and not np.array_equal(whole, values):
-        return None
-    low = 0 if low >= 0 and high <= len(values) // 16 else int(low)
-    return np.arange(low, int(high) + 1).astype(values.dtype), whole - low if low else whole
+    return bool(np.sum(counts > 1) >= _REPEATS or np.sum(counts == 1) < len(probed) // 4)
 
 
 def count_distinct_text(text: pa.Array, counts: np.ndarray) -> Counts:

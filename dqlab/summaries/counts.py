@@ -5,6 +5,7 @@ the lower one `opens` that many rows and the upper one `closes` them. Merging is
 and the rank bounds are those of Greenwald and Khanna (2001). Text is ordered by its hash.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -37,6 +38,11 @@ class Counts:
     def single(cls, values: np.ndarray, counts: np.ndarray, labels: pa.Array | None = None) -> "Counts":
         return cls(np.array([0, len(values)]), values, counts, labels)
 
+    @property
+    def is_one_each(self) -> bool:
+        """Whether each entry is known to be one row, so that its position is its rank."""
+        return self.opens is None and ragged.is_ones(self.counts)
+
     @cached_property
     def at_most(self) -> np.ndarray:
         """The fewest rows that can be at or below each value, those of earlier cells included."""
@@ -53,6 +59,8 @@ class Counts:
     @cached_property
     def row_bounds(self) -> np.ndarray:
         """Where each cell starts in `at_most` and `below`."""
+        if self.is_one_each:
+            return self.bounds
         return ragged.bounds_of(ragged.sums(self.counts, self.bounds) + self.dropped)
 
     @cached_property
@@ -74,20 +82,25 @@ class Counts:
 
     def keep(self, kept: np.ndarray) -> "Counts":
         """Only the entries at these rising positions, which include each cell's first and last."""
-        counts, below, at_most = self.counts[kept], self.below[kept], self.at_most[kept]
+        counts = self.counts[kept]
+        at_most = kept + 1 if self.is_one_each else self.at_most[kept]
+        below = at_most - counts if self.opens is None else self.below[kept]
         return Counts(
             np.searchsorted(kept, self.bounds),
             self.values[kept],
             counts,
-            None if self.labels is None else self.labels.take(kept),
+            None if self.labels is None else self.labels.take(kept).cast(pa.large_string()),
             np.diff(below, append=self.row_bounds[-1]) - counts,
             np.diff(at_most, prepend=0) - counts,
         )
 
+    def entries_at(self, ranks: np.ndarray) -> np.ndarray:
+        """The entries that hold the rows with these ranks (from 0), or else the next that were kept."""
+        return ranks if self.is_one_each else np.searchsorted(self.at_most, ranks, side="right")
+
     def order_statistics(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best guess at the values with these ranks (from 0), and bounds on the true ones."""
-        is_one_each = self.opens is None and ragged.is_ones(self.counts)
-        highest = self.values[ranks if is_one_each else np.searchsorted(self.at_most, ranks, side="right")]
+        highest = self.values[self.entries_at(ranks)]
         if self.opens is None:
             return highest, highest, highest
         lowest = self.values[np.searchsorted(self.below, ranks, side="right") - 1]
@@ -99,6 +112,16 @@ class Counts:
         values, edges = exact.same_dtype([self.values, edges])
         following = np.searchsorted(values, edges, side="right" if or_at else "left")
         return np.append(0, self.at_most)[following], np.append(self.below, self.row_bounds[-1])[following]
+
+
+def quantile_places(counts: np.ndarray, shares: float | Sequence[float] | np.ndarray) -> np.ndarray:
+    """For counts of rising values: the first entry at which each share of the rows is reached.
+
+    >>> quantile_places(np.array([5, 1, 4]), [0.5, 0.55, 1])
+    array([0, 1, 2])
+    """
+    at_most = np.cumsum(counts)
+    return np.searchsorted(at_most, np.multiply(shares, at_most[-1:].sum()))
 
 
 @dataclass(frozen=True)
@@ -133,21 +156,23 @@ def thin(counts: Counts, resolution: Resolution, crowded: np.ndarray) -> Counts:
     first, last = counts.bounds[:-1][crowded], counts.bounds[1:][crowded] - 1
     before, rows = counts.row_bounds[:-1][crowded], ragged.sizes_of(counts.row_bounds)[crowded]
     widest = resolution.widest_gaps(rows)
-    kept = np.repeat(~crowded, ragged.sizes_of(counts.bounds))
+    kept = np.zeros(len(counts.values), dtype=bool)
+    kept[ragged.ranges(counts.bounds[:-1][~crowded], ragged.sizes_of(counts.bounds)[~crowded])] = True
     kept[first] = kept[last] = True
 
     fresh = counts.dropped[crowded] == 0
     kept[_on_grid(counts, before[fresh], rows[fresh], widest[fresh] + 1)] = True
-    kept[_longest_strides(counts, first[~fresh], last[~fresh], widest[~fresh])] = True
+    if not fresh.all():
+        kept[_longest_strides(counts, first[~fresh], last[~fresh], widest[~fresh])] = True
     if resolution.whole_column:
         # Findings look at the extremes and at the most frequent values.
         kept[:_NOTABLE_VALUES] = kept[-_NOTABLE_VALUES:] = True
-        repeated = np.flatnonzero(counts.counts > 1)
+        repeated = first[:0] if counts.is_one_each else np.flatnonzero(counts.counts > 1)
         kept[repeated[np.argsort(-counts.counts[repeated], kind="stable")[:_NOTABLE_VALUES]]] = True
     else:
         # The middle values keep a window's median exact.
         for rank in ((rows - 1) // 2, rows // 2):
-            kept[np.searchsorted(counts.at_most, before + rank, side="right")] = True
+            kept[counts.entries_at(before + rank)] = True
     return counts.keep(np.flatnonzero(kept))
 
 
@@ -155,7 +180,7 @@ def _on_grid(counts: Counts, before: np.ndarray, rows: np.ndarray, step: np.ndar
     """The entries that hold every `step`-th row of cells that are still exact."""
     lines = rows // step
     ranks = np.repeat(before, lines) + ragged.ranges(np.ones_like(lines), lines) * np.repeat(step, lines)
-    return np.searchsorted(counts.at_most, ranks)
+    return counts.entries_at(ranks - 1)
 
 
 def _longest_strides(counts: Counts, first: np.ndarray, last: np.ndarray, widest: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import numpy as np
 
 from dqlab.summaries import ragged
 from dqlab.summaries.counts import Counts
-from dqlab.table.hashing import hash_numbers
+from dqlab.table.hashing import hash_numbers, hash_order
 
 SIZE = 2**16
 # Five standard errors of 1 / sqrt(SIZE).
@@ -27,22 +27,21 @@ class KmvSketch:
     @classmethod
     def of(cls, counts: Counts) -> "KmvSketch":
         hashes = value_hashes(counts)
-        inside = next(rows for rows in _widening(hashes) if len(rows) >= min(SIZE, len(hashes)))
-        return cls(
-            hashes[inside],
-            ragged.ones(len(inside)) if counts.counts.max(initial=1) == 1 else counts.counts[inside],
-        )
+        for cut in _widening_cuts([hashes]):
+            if len(inside := np.flatnonzero(hashes <= cut)) >= SIZE:
+                break
+        return cls(hashes.take(inside, mode="clip"), _counts_at(counts.counts, inside))
 
     @classmethod
     def merge(cls, samples: Sequence["KmvSketch"]) -> "KmvSketch":
-        hashes = np.concatenate([sample.hashes for sample in samples])
-        for inside in _widening(hashes):
-            ordered = inside[np.argsort(hashes[inside], kind="stable")]
-            starts = np.flatnonzero(ragged.run_starts(hashes[ordered]))
-            if len(starts) >= SIZE:
+        for cut in _widening_cuts([sample.hashes for sample in samples]):
+            inside = [(sample, np.flatnonzero(sample.hashes <= cut)) for sample in samples]
+            hashes = np.concatenate([sample.hashes[rows] for sample, rows in inside])
+            hashes = hashes[order := hash_order(hashes)]
+            if len(starts := np.flatnonzero(ragged.run_starts(hashes))) >= SIZE:
                 break
-        counts = np.concatenate([sample.counts for sample in samples])[ordered]
-        return cls(hashes[ordered[starts[:SIZE]]], np.add.reduceat(counts, starts)[:SIZE])
+        counts = np.concatenate([sample.counts[rows] for sample, rows in inside])[order]
+        return cls(hashes[starts[:SIZE]], np.add.reduceat(counts, starts)[:SIZE])
 
     @property
     def distinct(self) -> float:
@@ -53,10 +52,16 @@ def value_hashes(counts: Counts) -> np.ndarray:
     return hash_numbers(counts.values) if counts.labels is None else counts.values
 
 
-def _widening(hashes: np.ndarray) -> Iterator[np.ndarray]:
-    """Where the smallest hashes are: first about as many as a sample takes, then more, and at last all."""
-    share, largest = 1.03 * SIZE / max(len(hashes), 1), int(hashes.max(initial=0))
+def _counts_at(counts: np.ndarray, entries: np.ndarray) -> np.ndarray:
+    is_ones = ragged.is_ones(counts) or counts.max(initial=1) == 1
+    return ragged.ones(len(entries)) if is_ones else counts[entries]
+
+
+def _widening_cuts(parts: Sequence[np.ndarray]) -> Iterator[np.uint64]:
+    """Limits on the hashes: they let in about as many as a sample takes, then more, and at last all."""
+    share = 1.03 * SIZE / max(sum(map(len, parts)), 1)
+    largest = max(hashes.max(initial=0) for hashes in parts)
     while share < 1:
-        yield np.flatnonzero(hashes <= np.uint64(share * largest))
+        yield np.uint64(share * int(largest))
         share *= 2
-    yield np.arange(len(hashes))
+    yield largest

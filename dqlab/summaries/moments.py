@@ -34,22 +34,26 @@ class Moments:
     def of(cls, counts: Counts, *, summed: bool) -> "Moments":
         """From exact counts. Unless `summed`, the total is left at zero: times have no sum."""
         bounds, values, times = counts.bounds, counts.values, counts.counts
-        count = ragged.sums(times, bounds)
+        count = ragged.sizes_of(counts.row_bounds)
         if not len(values):
             return cls(*[count] * len(fields(cls)))
+
+        def weighted(entries: np.ndarray) -> np.ndarray:
+            return entries if counts.is_one_each else entries * times
+
         low = values.take(bounds[:-1], mode="clip")
-        weights = times.astype(np.float64)
         distance = exact.rise(values, ragged.spread(low, bounds))
-        offset = ragged.sums(distance * weights, bounds) / np.maximum(count, 1)
+        offset = ragged.sums(weighted(distance), bounds) / np.maximum(count, 1)
         distance -= ragged.spread(offset, bounds)
-        weights *= distance
-        moments = [ragged.sums(np.multiply(weights, distance, out=weights), bounds) for _ in range(3)]
+        powers = weighted(distance) * distance
+        moments = [ragged.sums(powers, bounds)]
+        moments += [ragged.sums(np.multiply(powers, distance, out=powers), bounds) for _ in range(2)]
         total = (
-            ragged.sums(exact.with_room(values, int(count.max())) * times, bounds) if summed else count * 0
+            ragged.sums(weighted(exact.with_room(values, int(count.max()))), bounds) if summed else count * 0
         )
         signs = [count * 0, count * 0]
-        if values.min() <= 0:
-            signs = [ragged.sums(times * (values == 0), bounds), ragged.sums(times * (values < 0), bounds)]
+        if low.min() <= 0:
+            signs = [ragged.sums(weighted(flags), bounds) for flags in (values == 0, values < 0)]
         return cls(count, low, values[bounds[1:] - 1], total, offset, *moments, *signs)
 
     def repeated(self, times: np.ndarray) -> "Moments":

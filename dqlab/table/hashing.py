@@ -19,16 +19,16 @@ def mix(words: np.ndarray) -> np.ndarray:
     mixed = words >> np.uint64(30)
     mixed ^= words
     mixed *= np.uint64(0xBF58476D1CE4E5B9)
-    mixed ^= mixed >> np.uint64(27)
+    mixed ^= (shifted := mixed >> np.uint64(27))
     mixed *= np.uint64(0x94D049BB133111EB)
-    mixed ^= mixed >> np.uint64(31)
+    mixed ^= np.right_shift(mixed, np.uint64(31), out=shifted)
     return mixed
 
 
 def hash_numbers(values: np.ndarray) -> np.ndarray:
     """Equal numbers get equal hashes, whatever their dtype: the nearest float, and what it rounds away."""
-    nearest = values.astype(np.float64)
-    nearest += 0.0  # -0.0 becomes 0.0
+    nearest = np.add(values, 0.0, dtype=np.float64, casting="unsafe")  # -0.0 becomes 0.0
+    words = nearest.view(np.uint64)
     if values.dtype.kind == "O":
         rest = [(v - int(float(v))) % 2**64 if isinstance(v, int) else 0 for v in values]
         remainders = np.array(rest, dtype=np.uint64)
@@ -37,8 +37,8 @@ def hash_numbers(values: np.ndarray) -> np.ndarray:
         rounded = (nearest / 2).astype(np.int64) * 2
         remainders = np.where(np.abs(nearest) >= exact.LARGEST_SAFE, values - rounded, 0).view(np.uint64)
     else:
-        return mix(nearest.view(np.uint64) + _ODD)
-    return mix(nearest.view(np.uint64) + _ODD + mix(remainders))
+        return mix(np.add(words, _ODD, out=words))
+    return mix(words + _ODD + mix(remainders))
 
 
 def hash_text(text: pa.Array) -> np.ndarray:
@@ -46,24 +46,35 @@ def hash_text(text: pa.Array) -> np.ndarray:
     offsets, data = text_buffers(text)
     starts, lengths = offsets[:-1], np.diff(offsets)
     padded = np.concatenate([data, np.zeros(8, dtype=np.uint8)])
-    words: np.ndarray = np.ndarray(len(data) + 1, dtype="<u8", buffer=padded, strides=(1,))
-    hashes = mix(((lengths.view(np.uint64) + np.uint64(1)) * _ODD) ^ _word(words, starts, lengths))
-    rows = np.flatnonzero(lengths > 8)
-    is_long = lengths[rows] > _LONG_TEXT
-    long, rows = rows[is_long], rows[~is_long]
-    done = 8
-    while len(rows):
-        left = lengths[rows] - done
-        hashes[rows] = mix(hashes[rows] ^ _word(words, starts[rows] + done, left))
-        rows, done = rows[left > 8], done + 8
+    hashes = mix(((lengths.view(np.uint64) + np.uint64(1)) * _ODD) ^ _words_at(padded, starts, lengths))
+    long = np.flatnonzero(lengths > _LONG_TEXT)
+    for done in range(8, min(lengths.max(initial=0), _LONG_TEXT), 8):
+        goes_on = (lengths > done) & (lengths <= _LONG_TEXT)
+        rows = slice(None) if goes_on.all() else np.flatnonzero(goes_on)
+        hashes[rows] = mix(hashes[rows] ^ _words_at(padded[done:], starts[rows], lengths[rows] - done))
     view = padded.data
     spans = zip(starts[long].tolist(), offsets[long + 1].tolist(), strict=True)
     hashes[long] = np.fromiter((xxhash.xxh3_64_intdigest(view[a:b]) for a, b in spans), np.uint64, len(long))
     return hashes
 
 
-def _word(words: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    return words[starts] & _WORD_MASKS[np.minimum(lengths, 8)]
+def _words_at(padded: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Up to eight bytes from each start, as an integer. Eight more bytes must follow the last text."""
+    # As raw bytes, since NumPy is slow to pick integers that are not aligned.
+    words = np.ndarray(len(padded) - 7, "V8", padded, strides=(1,))[starts].view("<u8")
+    words &= _WORD_MASKS.take(lengths, mode="clip")
+    return words
+
+
+def hash_order(hashes: np.ndarray) -> np.ndarray:
+    """As `argsort`, in half the time: each position rides in the low bits of its hash."""
+    low_bits = np.uint64(2 ** len(hashes).bit_length() - 1)
+    keys = hashes & ~low_bits
+    keys |= np.arange(len(hashes), dtype=np.uint64)
+    keys.sort()
+    has_ties = bool(((keys[1:] ^ keys[:-1]) <= low_bits).any())
+    order = np.bitwise_and(keys, low_bits, out=keys).view(np.int64)
+    return order[np.argsort(hashes[order], kind="stable")] if has_ties else order
 
 
 def hash_values(column: Column, salt: str = "") -> np.ndarray:

@@ -37,7 +37,9 @@ def total():
 
 def test_many_metrics_share_one_scan(weather, monkeypatch):
     scanned, count_part = [], column.count_part
-    monkeypatch.setattr(column, "count_part", lambda part: scanned.append(len(part.data)) or count_part(part))
+    monkeypatch.setattr(
+        column, "count_part", lambda part, **how: scanned.append(len(part.data)) or count_part(part, **how)
+    )
     dq = DataQuality(weather)
     assert not scanned
     dq.profile(), dq.findings(), dq.metric("quantile", "temp", q=0.1), dq.metric("histogram", "temp")

@@ -10,6 +10,9 @@ from scipy import stats
 
 import dqlab
 from dqlab import DataQuality
+from dqlab.summaries.counting import count_part
+from dqlab.table.convert import from_pandas
+from dqlab.table.hashing import hash_order
 
 ROWS = 300_000
 OPTIONS = {"summaries": "columns", "time": None}
@@ -131,3 +134,21 @@ def test_sketches_are_deterministic_and_bounded(frame):
     saved = DataQuality(frame[["lognormal"]], **OPTIONS).to_bytes()
     assert saved == DataQuality(frame[["lognormal"]].copy(), **OPTIONS).to_bytes()
     assert len(saved) < 700_000
+
+
+@pytest.mark.parametrize("distinct", [3, 900, 40_000, 10**9])
+@pytest.mark.parametrize("dtype", ["int64", "float32", "float64", "str"])
+def test_every_way_of_counting_agrees_with_pandas(distinct, dtype):
+    random = np.random.default_rng(distinct)
+    values = pd.Series(random.integers(-2, distinct, 30_000)).astype(dtype)
+    values = values if dtype == "int64" else values.mask(random.random(len(values)) < 0.1)
+    [part] = from_pandas(values).parts
+    counts = count_part(part)
+    labels = counts.values.tolist() if counts.labels is None else counts.labels.to_pylist()
+    assert dict(zip(labels, counts.counts.tolist(), strict=True)) == values.value_counts().to_dict()
+    assert np.all(counts.values[1:] > counts.values[:-1])
+
+
+def test_hashes_that_differ_only_in_their_low_bits_are_put_in_order():
+    hashes = np.array([2**63 + 2, 7, 2**63, 5, 7, 2**63 + 1], dtype=np.uint64)
+    assert hash_order(hashes).tolist() == np.argsort(hashes, kind="stable").tolist()
