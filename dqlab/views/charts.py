@@ -1,4 +1,7 @@
-"""Altair charts of summaries. Field names are fixed, so users' text is only ever a value."""
+"""Vega-Lite charts of summaries. Field names are fixed, so users' text is only ever a value.
+
+Those of a table and its columns are plain dicts: a report has dozens, and Altair takes 40 ms for each.
+"""
 
 import json
 from collections.abc import Sequence
@@ -27,6 +30,9 @@ LABEL = f"slice(datum.value, {_KEY_DIGITS})"
 _LINE, _WASH = theme.faded("#808080", 0.25), theme.faded("#808080", 0.08)
 _INK: Spec = {"labelColor": "currentColor", "titleColor": "currentColor", "titleFontWeight": "normal"}
 _SIZES: Spec = {"labelFontSize": theme.SMALL, "titleFontSize": theme.SMALL}
+_NAMES_AXIS: Spec = {"labelExpr": LABEL, "ticks": False, "domain": False, "labelPadding": 6}
+_CROWDED_AXIS: Spec = {"labelExpr": LABEL, "ticks": False, "labelAngle": 0, "labelPadding": 5}
+_CROWDED_AXIS |= {"labelOverlap": "greedy", "labelSeparation": 14}
 _CONFIG: Spec = {
     "font": theme.FONT,
     "view": {"stroke": None},
@@ -91,8 +97,8 @@ def _whole(plots: float, **layout: object) -> Spec:
 
 
 def upright_bars(title: str, bars: Sequence[Bar], neighbours: int) -> Spec:
-    x = alt.X("key:O", title=None, axis=_crowded_axis(), scale=alt.Scale(paddingInner=0.15))
-    return _spec(_upright(title, neighbours, bars, alt.Chart().encode(x=x), x), _keyed(bars))
+    x = _field("key", "ordinal", title=None, axis=_CROWDED_AXIS, scale={"paddingInner": 0.15})
+    return filled(_upright(title, neighbours, bars, {"x": x}, x), _keyed(bars))
 
 
 def histogram(
@@ -110,109 +116,108 @@ def histogram(
     spans = [(low - 2.5 * step, low - 1.5 * step)] * bars[0].apart + spans
     spans += [(high + 1.5 * step, high + 2.5 * step)] * bars[-1].apart
     labels = f"datum.value < {low} || datum.value > {high} ? '' : datum.label"
-    axis = axis or alt.Axis(
-        tickCount=6,
-        grid=False,
-        ticks=False,
-        labelPadding=5,
-        labelExpr=labels,
-        labelOverlap=True,
-        labelSeparation=10,
-        labelFlush=False,
-    )
-    scale = alt.Scale(domain=[spans[0][0], spans[-1][1]], nice=False, zero=False)
-    x = alt.X("left:Q", bin="binned", title=None, axis=axis, scale=scale)
-    base, middle = alt.Chart().encode(x=x, x2="right:Q"), alt.X("middle:Q", scale=scale)
+    plain = {"tickCount": 6, "grid": False, "ticks": False, "labelExpr": labels, "labelFlush": False}
+    plain |= {"labelPadding": 5, "labelOverlap": True, "labelSeparation": 10}
+    scale = {"domain": [float(spans[0][0]), float(spans[-1][1])], "nice": False, "zero": False}
+    x = _field("left", "quantitative", bin="binned", title=None, scale=scale)
+    base = {"x": x | {"axis": axis.to_dict(validate=False) if axis else plain}, "x2": {"field": "right"}}
+    middle = _field("middle", "quantitative", scale=scale)
     rows = [
         {"left": left, "right": right, "middle": (left + right) / 2, **bar._asdict()}
         for (left, right), bar in zip(spans, bars, strict=True)
     ]
-    return _spec(_upright(title, neighbours, bars, base, middle, counted, binSpacing=3), rows)
+    return filled(_upright(title, neighbours, bars, base, middle, counted, binSpacing=3), rows)
 
 
 def ranked_bars(title: str, bars: Sequence[Bar], neighbours: int, full: float = 0) -> Spec:
     """`full` is the size that fills the width, unless a bar is longer."""
     room = ROW_WIDTH // max(2, neighbours)
-    axis = alt.Axis(labelExpr=LABEL, labelLimit=room * 0.4, ticks=False, domain=False, labelPadding=6)
-    base = alt.Chart().encode(
-        y=alt.Y("key:O", title=None, axis=axis, scale=alt.Scale(paddingInner=0.25)),
-        x=alt.X("size:Q", axis=None, scale=alt.Scale(domain={"unionWith": [0, full]})),
-        tooltip=["value:N", "rows:N"],
-    )
-    target = base.mark_rect(color=_UNSEEN).encode(x=alt.value(0), x2=alt.value("width"))
-    layers = target + base.mark_bar(color=theme.DATA)
-    layers += base.mark_text(align="left", dx=4).encode(text="rows:N")
-    return _spec(layers.properties(title=title, width=room * 0.45, height=18 * len(bars)), _keyed(bars))
+    axis = _NAMES_AXIS | {"labelLimit": room * 0.4}
+    base = {
+        "y": _field("key", "ordinal", title=None, axis=axis, scale={"paddingInner": 0.25}),
+        "x": _field("size", "quantitative", axis=None, scale={"domain": {"unionWith": [0, float(full)]}}),
+        "tooltip": [_field("value"), _field("rows")],
+    }
+    layers = [
+        _mark("rect", base | {"x": {"value": 0}, "x2": {"value": "width"}}, color=_UNSEEN),
+        _mark("bar", base, color=theme.DATA),
+        _mark("text", base | {"text": _field("rows")}, align="left", dx=4),
+    ]
+    chart = {"layer": layers, "title": title, "width": room * 0.45, "height": 18 * len(bars)}
+    return filled(chart, _keyed(bars))
 
 
 def missing_map(cells: Sequence[Cell], places: list[str], x_title: str) -> Spec:
     # A root scale keeps a few missing values visible beside many.
     shades = [theme.faded(theme.WARNING, 0.2), theme.WARNING]
-    scale = alt.Scale(type="sqrt", domainMin=0, range=shades, interpolate="rgb")
-    shade = alt.Color("shade:Q", title="missing", scale=scale, legend=alt.Legend(format=".2~p", tickCount=2))
-    chart = alt.Chart(width=ROW_WIDTH - 200, height=18 * len({cell.y for cell in cells})).encode(
-        x=alt.X(
-            "x:O", title=x_title, axis=_crowded_axis(), scale=alt.Scale(domain=places, paddingInner=0.06)
-        ),
-        y=_names(alt.Y, "y:O"),
-        color=alt.condition("datum.shade > 0", shade, alt.value(_WASH)),
-        tooltip=["where:N", alt.Tooltip("text:N", title="missing")],
-    )
-    return _spec(chart.mark_rect(), [cell._asdict() for cell in cells])
+    scale = {"type": "sqrt", "domainMin": 0, "range": shades, "interpolate": "rgb"}
+    legend, across = {"format": ".2~p", "tickCount": 2}, {"domain": places, "paddingInner": 0.06}
+    shade = _field("shade", "quantitative", title="missing", scale=scale, legend=legend)
+    encoding = {
+        "x": _field("x", "ordinal", title=x_title, axis=_CROWDED_AXIS, scale=across),
+        "y": _names("y"),
+        "color": {"condition": {"test": "datum.shade > 0", **shade}, "value": _WASH},
+        "tooltip": [_field("where"), _field("text", title="missing")],
+    }
+    size = {"width": ROW_WIDTH - 200, "height": 18 * len({cell.y for cell in cells})}
+    return filled(_mark("rect", encoding) | size, [cell._asdict() for cell in cells])
 
 
 def correlation_map(cells: Sequence[Cell]) -> Spec:
     side = len({cell.y for cell in cells})
     step = min(34, 420 // side)
     shades = [theme.OPPOSITE, theme.faded(theme.DATA, 0.07), theme.DATA]
-    scale = alt.Scale(domain=[-1, 0, 1], range=shades, interpolate="rgb")
-    base = alt.Chart().encode(
-        x=_names(alt.X, "x:O", labelAngle=-45),
-        y=_names(alt.Y, "y:O"),
-        tooltip=[alt.Tooltip("where:N", title="columns"), alt.Tooltip("text:N", title="correlation")],
-    )
-    squares = base.mark_rect().encode(color=alt.Color("shade:Q", title="correlation", scale=scale))
-    figures = base.mark_text(fontSize=9).encode(text=alt.Text("shade:Q", format=".2f"))
-    layers = [squares, figures.transform_filter("abs(datum.shade) >= 0.3")] if step >= 28 else [squares]
-    chart = alt.layer(*layers, width=step * len({cell.x for cell in cells}), height=step * side)
-    return _spec(chart, [cell._asdict() for cell in cells])
+    scale = {"domain": [-1, 0, 1], "range": shades, "interpolate": "rgb"}
+    tooltip = [_field("where", title="columns"), _field("text", title="correlation")]
+    base = {"x": _names("x", labelAngle=-45), "y": _names("y"), "tooltip": tooltip}
+    shade = _field("shade", "quantitative")
+    layers = [_mark("rect", base | {"color": shade | {"title": "correlation", "scale": scale}})]
+    if step >= 28:
+        figures = _mark("text", base | {"text": shade | {"format": ".2f"}}, fontSize=9)
+        layers.append(figures | {"transform": [{"filter": "abs(datum.shade) >= 0.3"}]})
+    chart = {"layer": layers, "width": step * len({cell.x for cell in cells}), "height": step * side}
+    return filled(chart, [cell._asdict() for cell in cells])
 
 
 def _upright(
     title: str,
     neighbours: int,
     bars: Sequence[Bar],
-    base: alt.Chart,
-    middle: alt.X,
+    base: Spec,
+    middle: Spec,
     counted: str = "rows",
-    **options: Any,
-) -> alt.LayerChart:
-    axis = alt.Axis(tickCount=4, tickMinStep=1, labelExpr="datum.value % 1 ? '' : format(datum.value, '~s')")
-    y, base = (
-        alt.Y("size:Q", title=counted, axis=axis),
-        base.encode(tooltip=["value:N", alt.Tooltip("rows:N", title=counted)]),
-    )
-    colour = alt.condition("datum.apart", alt.value(theme.WARNING), alt.value(theme.DATA))
+    **look: object,
+) -> Spec:
+    axis = {"tickCount": 4, "tickMinStep": 1, "labelExpr": "datum.value % 1 ? '' : format(datum.value, '~s')"}
+    y, foot = _field("size", "quantitative", title=counted, axis=axis), {"value": _BARS_HEIGHT}
+    base = base | {"tooltip": [_field("value"), _field("rows", title=counted)]}
+    colour = {"condition": {"test": "datum.apart", "value": theme.WARNING}, "value": theme.DATA}
     # An outline keeps one row among millions visible.
-    outline = alt.condition("datum.size > 0", alt.value(1), alt.value(0))
+    outline = {"condition": {"test": "datum.size > 0", "value": 1}, "value": 0}
     layers = [
-        base.mark_rect(color=_UNSEEN).encode(y=alt.value(0), y2=alt.value(_BARS_HEIGHT)),
-        base.mark_bar(**options).encode(y=y, fill=colour, stroke=colour, strokeWidth=outline),
+        _mark("rect", base | {"y": {"value": 0}, "y2": foot}, color=_UNSEEN),
+        _mark("bar", base | {"y": y, "fill": colour, "stroke": colour, "strokeWidth": outline}, **look),
     ]
     if any(bar.apart for bar in bars):
         # Upright, so that the words have only their own bar below them.
-        words = alt.Chart().mark_text(
-            angle=270, align="left", baseline="middle", dx=6, limit=_BARS_HEIGHT - 6
-        )
-        words = words.transform_filter("datum.apart")
-        layers.append(words.encode(x=middle, y=alt.value(_BARS_HEIGHT), text="label:N"))
+        upright = {"angle": 270, "align": "left", "baseline": "middle", "dx": 6, "limit": _BARS_HEIGHT - 6}
+        words = _mark("text", {"x": middle, "y": foot, "text": _field("label")}, **upright)
+        layers.append(words | {"transform": [{"filter": "datum.apart"}]})
     width = ROW_WIDTH // max(2, neighbours) - 70
-    return alt.LayerChart(layer=layers, title=title, width=width, height=_BARS_HEIGHT)
+    return {"layer": layers, "title": title, "width": width, "height": _BARS_HEIGHT}
 
 
-def _names(channel: type[alt.X] | type[alt.Y], field: str, **options: Any) -> Any:
-    axis = alt.Axis(labelExpr=LABEL, labelLimit=240, ticks=False, domain=False, labelPadding=6, **options)
-    return channel(field, title=None, axis=axis, scale=alt.Scale(paddingInner=0.06))
+def _field(name: str, kind: str = "nominal", **options: object) -> Spec:
+    return {"field": name, "type": kind, **options}
+
+
+def _mark(kind: str, encoding: Spec, **look: object) -> Spec:
+    return {"mark": {"type": kind, **look}, "encoding": encoding}
+
+
+def _names(field: str, **options: object) -> Spec:
+    axis = _NAMES_AXIS | {"labelLimit": 240, **options}
+    return _field(field, "ordinal", title=None, axis=axis, scale={"paddingInner": 0.06})
 
 
 def labelled_axis(places: Sequence[tuple[int, str]], title: str) -> alt.Axis:
@@ -244,20 +249,10 @@ def only(kind: str) -> alt.Chart:
     return alt.Chart().transform_filter(f"datum.kind == '{kind}'")
 
 
-def _crowded_axis() -> alt.Axis:
-    return alt.Axis(
-        labelExpr=LABEL, labelAngle=0, labelOverlap="greedy", labelSeparation=14, ticks=False, labelPadding=5
-    )
-
-
 def _keyed(bars: Sequence[Bar]) -> list[Spec]:
     return [
         {"key": key(order, "" if bar.apart else bar.label), **bar._asdict()} for order, bar in enumerate(bars)
     ]
-
-
-def _spec(chart: object, rows: list[Spec]) -> Spec:
-    return filled(template(chart), rows)
 
 
 def template(chart: Any) -> Spec:
