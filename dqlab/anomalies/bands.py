@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.anomalies import signal
-from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
+from dqlab.anomalies.scores import SignalScores, short_history, verdicts
 from dqlab.baselines import shifts
 from dqlab.common import display, errors
 from dqlab.metrics import series
@@ -24,8 +24,8 @@ def _scored(state: State, request: MetricRequest, scope: Scope) -> tuple[SignalS
     columns = set() if name == "rows" else set(request.columns)
     wanted = name, columns, scope.group, request.options
     watched = [
-        replace(found, signals=[one], judged=[judged])
-        for one, judged in zip(found.signals, found.judged, strict=True)
+        found.of([one])
+        for one in found.signals
         if (one.metric, set(one.columns), one.group, one.options) == wanted
     ]
     try:
@@ -44,7 +44,7 @@ def _scored(state: State, request: MetricRequest, scope: Scope) -> tuple[SignalS
     rows = series.per_window(state.store, MetricRequest(BUILT_IN["rows"]), scope, found.watch.grid).values
     one = signal.of_series(name, request.columns, observed, np.asarray(rows, float))
     one = replace(one, detail=request.options)
-    return scores_of(found.watch, [one], found.usable), error
+    return found.of([one]), error
 
 
 def baseline(state: State, request: MetricRequest, scope: Scope) -> pd.DataFrame:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from dqlab.anomalies import segments
 from dqlab.anomalies.regions import in_group
-from dqlab.anomalies.scores import SignalScores, scores_of, short_history, verdicts
+from dqlab.anomalies.scores import SignalScores, short_history, verdicts
 from dqlab.anomalies.segments import Segment
 from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.watched import Watched
@@ -130,7 +130,7 @@ class Explanation(display.Result):
             raise errors.BadValue(f"That range {problem}.{extent}")
         if not flagged[inside].all() and inside.sum() > 1:
             # A long range would be a part of its own baseline.
-            found = scores_of(found.watch, found.signals, found.usable & ~inside)
+            found = SignalScores(found.watch, found.signals, found.usable & ~inside)
         self._span, self._starts, self._groups = _span(grid, inside), grid.index, state.remembered(groups_of)
         self.notes = [note] if (note := short_history(found)) else []
         pairs = zip(found.signals, found.scores, strict=True)

@@ -2,12 +2,11 @@
 
 import itertools
 from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from dqlab.anomalies.scores import SignalScores, about_things, scores_of, short_history, verdicts
+from dqlab.anomalies.scores import SignalScores, about_things, short_history, verdicts
 from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.users_signals import check_names, of_metric, of_outliers
 from dqlab.anomalies.watched import with_own
@@ -48,7 +47,7 @@ def anomalies(state: State, columns: Columns, metrics: object, outliers: Outlier
     things = about_things(state) if metrics is None and outliers is None else ""
     if note := things or short_history(found):
         errors.warn(note)
-    frame = _regions(state, replace(found, signals=[], judged=[]) if things else found)
+    frame = _regions(state, found.of([]) if things else found)
     frame.attrs["notes"] = [note, *found.watch.notes] if note else list(found.watch.notes)
     return frame
 
@@ -72,10 +71,7 @@ def _chosen(
         signals = [
             one for metric in dict.fromkeys(wanted) for one in _of_metric(state, grid, metric, keys, signals)
         ]
-    judged = dict(zip(found.signals, found.judged, strict=True))
-    new = [one for one in signals if one not in judged]
-    judged.update(zip(new, scores_of(found.watch, new, found.usable).judged, strict=True))
-    return replace(found, signals=signals, judged=[judged[one] for one in signals])
+    return found.of(signals)
 
 
 def _of_metric(
@@ -108,29 +104,30 @@ def _listed(given: object) -> list[object]:
 
 def _regions(state: State, found: SignalScores) -> pd.DataFrame:
     grid, flagged = found.watch.grid, found.flagged(state.weighting.sensitivity)
+    suspects = found.suspects(state.weighting.sensitivity)
     edges = np.append(np.flatnonzero(ragged.run_starts(flagged)), len(flagged))
     spans = [(start, stop) for start, stop in itertools.pairwise(edges) if flagged[start]]
-    spans.sort(key=lambda span: -found.scores[:, slice(*span)].max())
+    spans.sort(key=lambda span: -suspects.scores[:, slice(*span)].max())
     starts, stops = np.array(spans, dtype=np.int64).reshape(-1, 2).T
     table = {"start": grid.labels(grid.starts[starts]), "end": grid.labels(grid.ends[stops - 1])}
-    rows = [_described(state, found, *span) for span in spans]
+    rows = [_described(state, found, suspects, slice(*span)) for span in spans]
     return pd.DataFrame(
         table | {name: pd.Series([row[name] for row in rows], dtype=t) for name, t in _TYPES.items()}
     )
 
 
-def _described(state: State, found: SignalScores, start: int, stop: int) -> dict[str, object]:
-    scores, groups = found.scores[:, start:stop], state.remembered(groups_of)
-    peaks = scores.max(axis=1)
-    critical = np.flatnonzero(peaks > found.critical(state.weighting.sensitivity))
-    lead = int(max(critical, key=lambda at: peaks[at] * found.signals[at].priority))
-    lead = _only_group(found, peaks, lead)
-    at, one, judged = start + int(scores[lead].argmax()), found.signals[lead], found.judged[lead]
+def _described(state: State, found: SignalScores, suspects: SignalScores, span: slice) -> dict[str, object]:
+    peaks, groups = suspects.scores[:, span].max(axis=1), state.remembered(groups_of)
+    critical = np.flatnonzero(peaks > suspects.critical(state.weighting.sensitivity))
+    lead = int(max(critical, key=lambda at: peaks[at] * suspects.signals[at].priority))
+    one = _only_group(found, suspects.signals[lead], peaks[lead], span) if groups else suspects.signals[lead]
+    [judged], windows = found.of([one]).judged, span.stop - span.start
+    at = span.start + int(np.abs(judged.scores[span]).argmax())
     observed, expected = float(one.observed[at]), float(one.scale.back(judged.expected)[at])
     verb = "shifted to" if judged.is_shift[at] else "was"
-    when = f" at its {'highest' if observed > expected else 'lowest'}" if stop - start > 1 else ""
+    when = f" at its {'highest' if observed > expected else 'lowest'}" if windows > 1 else ""
     message = in_group(one.comparison(observed, expected, verb=verb, when=when), one, groups)
-    if others := len({(found.signals[at].metric, found.signals[at].columns) for at in critical}) - 1:
+    if others := len({(suspects.signals[at].metric, suspects.signals[at].columns) for at in critical}) - 1:
         message += f" {display.count(others, 'other measure')} moved too."
     about = {
         "options": one.options,
@@ -139,21 +136,22 @@ def _described(state: State, found: SignalScores, start: int, stop: int) -> dict
         "column": one.label,
         "message": message,
     }
-    return about | {"observed": observed, "expected": expected, "score": peaks.max(), "windows": stop - start}
+    return about | {"observed": observed, "expected": expected, "score": peaks.max(), "windows": windows}
 
 
-def _only_group(found: SignalScores, peaks: np.ndarray, lead: int) -> int:
+def _only_group(found: SignalScores, lead: Signal, peak: float, span: slice) -> Signal:
     """The same measure in the one group that moved, if the others did not; else `lead`."""
-    one = found.signals[lead]
     alike = [
-        at
-        for at, own in enumerate(found.signals)
-        if own.group is not None
-        and (own.metric, own.columns, own.options) == (one.metric, one.columns, one.options)
+        one
+        for one in found.signals
+        if one.group is not None
+        and (one.metric, one.columns, one.options) == (lead.metric, lead.columns, lead.options)
     ]
-    moved = [at for at in alike if peaks[at] > _ORDINARY]
-    is_alone = len(moved) == 1 and len(alike) > 1 and peaks[moved[0]] > peaks[lead] / 2
-    return moved[0] if one.group is None and is_alone else lead
+    if lead.group is not None or len(alike) < 2:
+        return lead
+    peaks = found.of(alike).scores[:, span].max(axis=1)
+    is_alone = np.count_nonzero(peaks > _ORDINARY) == 1 and peaks.max() > peak / 2
+    return alike[peaks.argmax()] if is_alone else lead
 
 
 def in_group(sentence: str, one: Signal, groups: Mapping[int, Hashable]) -> str:

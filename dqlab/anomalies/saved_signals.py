@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.anomalies.scores import SHOULDER, scores_of, verdicts
+from dqlab.anomalies.scores import SHOULDER, SignalScores, verdicts
 from dqlab.anomalies.signal import Signal, Withheld, scale_of
 from dqlab.anomalies.watched import watched
 from dqlab.baselines.retrospective import ScoredSeries
@@ -60,7 +60,7 @@ def without_values(state: State, summaries: Saved) -> list[object]:
         if _name(one) in live and not np.array_equal(one.has_value, live[_name(one)].has_value)
     ]
     whole = set(map(_name, bare.signals)) - set(map(_name, partly))
-    bands = scores_of(bare, partly, found.usable).judged
+    bands = SignalScores(bare, partly, found.usable).judged
     known = {_name(one): (one, band) for one, band in zip(partly, bands, strict=True)}
     least, flagged = SHOULDER * found.critical(sensitivity), found.flagged(sensitivity)
     signals = []

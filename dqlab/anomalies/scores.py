@@ -1,14 +1,15 @@
 """The scores of the watched signals against their baselines."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from dqlab.anomalies.signal import Signal
 from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.watched import Watched, watched
-from dqlab.baselines.retrospective import ScoredSeries, judge
+from dqlab.baselines.retrospective import ScoredSeries, judge, score_ceilings
 from dqlab.baselines.spread import FEWEST_WINDOWS, critical_score
 from dqlab.common import display, progress
 from dqlab.state.options import AUTO
@@ -21,18 +22,53 @@ SHOULDER = 0.7
 
 @dataclass(frozen=True)
 class SignalScores:
-    """Signals and their baselines. `usable` marks the windows that baselines were taken from."""
+    """Signals and their baselines. `usable` marks the windows that baselines were taken from.
+
+    A signal is judged when its scores are first needed. The objects that `of` gives share that work.
+    """
 
     watch: Watched
     signals: list[Signal]
-    judged: list[ScoredSeries]
     usable: np.ndarray
+    _judged: WeakKeyDictionary[Signal, ScoredSeries] = field(default_factory=WeakKeyDictionary)
+    _ceilings: WeakKeyDictionary[Signal, float] = field(default_factory=WeakKeyDictionary)
+    _flagged: dict[float, np.ndarray] = field(default_factory=dict, init=False)
+
+    def of(self, signals: list[Signal]) -> "SignalScores":
+        return replace(self, signals=signals)
+
+    @cached_property
+    def judged(self) -> list[ScoredSeries]:
+        new = [one for one in self.signals if one.withheld is None and one not in self._judged]
+        with np.errstate(all="ignore"), progress.stage(0.6, 1, "judging the series"):
+            partial = np.where(self.watch.covered < 1, np.nan, 0)
+            values = [one.scaled + partial if one.metric == "rows" else one.scaled for one in new]
+            bands = judge(values, [one.noise for one in new], self.watch.seasons, self.usable)
+            for one, band in zip(new, bands, strict=True):
+                self._judged[one] = _allowing_for(self.watch.covered, one, band)
+        return [one.withheld.judged if one.withheld else self._judged[one] for one in self.signals]
+
+    def suspects(self, sensitivity: float) -> "SignalScores":
+        """Without the signals that are too calm for a critical score."""
+        new = [
+            one
+            for one in self.signals
+            # A row count is judged in the partial windows by a rule of its own.
+            if not (one.withheld or one.metric == "rows" or one in self._judged or one in self._ceilings)
+        ]
+        with np.errstate(all="ignore"), progress.stage(0.5, 0.6, "judging the series"):
+            values, noises = [one.scaled for one in new], [one.noise for one in new]
+            ceilings = score_ceilings(values, noises, self.watch.seasons, self.usable)
+        self._ceilings.update(zip(new, ceilings, strict=True))
+        critical = self.critical(sensitivity)
+        return self.of(
+            [one for one in self.signals if one in self._judged or self._ceilings.get(one, np.inf) > critical]
+        )
 
     @cached_property
     def history(self) -> int:
         """The windows that have rows and may be used."""
-        filled = [one.has_value for one in self.watch.signals if one.columns and one.group is None]
-        return int(np.count_nonzero(self.usable & np.any(filled, axis=0) if filled else self.usable))
+        return int(np.count_nonzero(self.usable & self.watch.filled))
 
     def has_history(self, one: Signal) -> bool:
         return min(int(np.sum(self.usable & one.has_value)), self.history) >= FEWEST_WINDOWS
@@ -50,25 +86,19 @@ class SignalScores:
 
     def flagged(self, sensitivity: float) -> np.ndarray:
         """A signal's run of fairly high scores is flagged whole if one of them is critical."""
-        critical = self.critical(sensitivity)
-        scores = self.scores[self.scores.max(axis=1, initial=0) > critical]
-        flat = np.pad(scores, ((0, 0), (0, 1))).ravel()
-        starts = np.flatnonzero(ragged.run_starts(flat > SHOULDER * critical))
-        peaks = np.repeat(np.maximum.reduceat(flat, starts), np.diff(starts, append=len(flat)))
-        return np.asarray((peaks > critical).reshape(len(scores), len(self.watch.grid) + 1).any(axis=0))[:-1]
+        if (flagged := self._flagged.get(sensitivity)) is None:
+            flagged = _in_critical_runs(self.suspects(sensitivity).scores, self.critical(sensitivity))
+            self._flagged.clear()
+            self._flagged[sensitivity] = flagged
+        return flagged
 
 
-def scores_of(watch: Watched, signals: list[Signal], usable: np.ndarray) -> SignalScores:
-    with np.errstate(all="ignore"):
-        partial = np.where(watch.covered < 1, np.nan, 0)
-        open_ = [one for one in signals if one.withheld is None]
-        values = [one.scaled + partial if one.metric == "rows" else one.scaled for one in open_]
-        judged = iter(judge(values, [one.noise for one in open_], watch.seasons, usable))
-        allowed = [
-            one.withheld.judged if one.withheld else _allowing_for(watch.covered, one, next(judged))
-            for one in signals
-        ]
-    return SignalScores(watch, signals, allowed, usable)
+def _in_critical_runs(scores: np.ndarray, critical: float) -> np.ndarray:
+    padded = np.pad(scores[scores.max(axis=1, initial=0) > critical], ((0, 0), (0, 1)))
+    flat = padded.ravel()
+    starts = np.flatnonzero(ragged.run_starts(flat > SHOULDER * critical))
+    peaks = np.repeat(np.maximum.reduceat(flat, starts), np.diff(starts, append=len(flat)))
+    return np.asarray((peaks > critical).reshape(padded.shape).any(axis=0))[:-1]
 
 
 def _allowing_for(covered: np.ndarray, one: Signal, found: ScoredSeries) -> ScoredSeries:
@@ -91,8 +121,7 @@ def verdicts(state: State) -> SignalScores:
     latest: list[SignalScores] = state.store.remembered(("verdicts", state.options), list)
     found = next((held for held in latest if np.array_equal(held.usable, usable)), None)
     if found is None:
-        with progress.stage(0.5, 1, "judging the series"):
-            found = scores_of(watch, watch.signals, usable)
+        found = SignalScores(watch, watch.signals, usable)
         latest[:] = [found, *latest[:1]]
     return found
 

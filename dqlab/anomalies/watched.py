@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 from typing import Any
 
@@ -63,6 +64,12 @@ class Watched:
     clocks: frozenset[ColumnKey]
     covered: np.ndarray
     notes: list[str]
+
+    @cached_property
+    def filled(self) -> np.ndarray:
+        """The windows that have rows."""
+        known = [one.has_value for one in self.signals if one.columns and one.group is None]
+        return np.asarray(np.any(known, axis=0)) if known else np.ones(len(self.grid), dtype=bool)
 
 
 def seasons_of(grid: Grid) -> Seasons:

@@ -9,6 +9,7 @@ import pandas as pd
 from dqlab.baselines.seasonality import FOLDS, Season, Seasons
 from dqlab.baselines.spread import MAD_TO_SD
 from dqlab.baselines.tuning import RETROSPECTIVE
+from dqlab.common import parallel
 
 # Fits run side by side while their tables have fewer cells than this, and so stay in the processor's cache.
 CELLS_AT_ONCE = 2**16
@@ -23,11 +24,14 @@ def cross_validated(history: np.ndarray, seasons: Seasons) -> np.ndarray:
     expected = np.full((FOLDS, *history.shape), np.nan)
     in_fold = [seasons.folds == fold for fold in range(FOLDS)]
     at_once = max(CELLS_AT_ONCE // max(history.size, 1), 1)
-    for start in range(0, len(_HELD_OUT), at_once):
-        pairs = _HELD_OUT[start : start + at_once]
+
+    def fill(pairs: list[tuple[int, int]]) -> None:
         seen = np.hstack([np.where((in_fold[a] | in_fold[b])[:, None], np.nan, history) for a, b in pairs])
         for (a, b), fit in zip(pairs, np.hsplit(np.add(*decompose(seen, seasons)), len(pairs)), strict=True):
             expected[a, in_fold[b]], expected[b, in_fold[a]] = fit[in_fold[b]], fit[in_fold[a]]
+
+    batches = [_HELD_OUT[at : at + at_once] for at in range(0, len(_HELD_OUT), at_once)]
+    parallel.mapped(fill, batches, threads=len(batches) > 1)
     return expected
 
 

@@ -1,18 +1,20 @@
 """The retrospective baseline: each window of a series is scored against all its other windows."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from dqlab.baselines import shifts
 from dqlab.baselines.band import Band, score
-from dqlab.baselines.expected import CELLS_AT_ONCE, cross_validated, running_median
+from dqlab.baselines.expected import CELLS_AT_ONCE, cross_validated, decompose, running_median
 from dqlab.baselines.seasonality import Seasons
-from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, spreads
+from dqlab.baselines.spread import FEWEST_WINDOWS, MAD_TO_SD, Noise, least_spreads, spreads
 from dqlab.baselines.tuning import RETROSPECTIVE
-from dqlab.common import progress
+from dqlab.common import parallel, progress
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,41 @@ def judge(
 
     Shifts are taken out first. They would leak into the seasons, and the level would hide them.
     """
-    # Many series are the same, such as the missing rates of complete columns. Each is judged once.
+    return _in_chunks(lambda table, own: _judged(table, own, seasons, usable), series, noises)
+
+
+def score_ceilings(
+    series: Sequence[np.ndarray], noises: Sequence[Noise], seasons: Seasons, usable: np.ndarray
+) -> list[float]:
+    """A generous estimate of the highest score that `judge` can give each series, for one fit of its 16.
+
+    Each window is held against the farthest value that the fit takes anywhere, in the narrowest spread.
+    So a fault that draws the fit towards itself only raises the ceiling.
+    """
+
+    def ceilings(table: np.ndarray, own: Sequence[Noise]) -> list[float]:
+        seen = np.where(usable[:, None], table, np.nan)
+        fit = np.add(*decompose(seen, seasons))
+        distances = np.maximum(table - fit.min(axis=0), fit.max(axis=0) - table)
+        highest = np.where(np.isnan(table), 0, distances / least_spreads(seen - fit, own)).max(axis=0)
+        known, (least, by_chance) = np.count_nonzero(~np.isnan(seen), axis=0), RETROSPECTIVE.ceiling_margin
+        is_sure = (known >= RETROSPECTIVE.fewest_for_ceiling) & ~np.isnan(highest)
+        return list(np.where(is_sure, (least + by_chance / np.sqrt(known)) * highest, np.inf))
+
+    if np.count_nonzero(usable) < RETROSPECTIVE.fewest_for_ceiling:
+        return [np.inf] * len(series)
+    return _in_chunks(ceilings, series, noises)
+
+
+def _in_chunks(
+    work: Callable[[np.ndarray, Sequence[Noise]], list[Result]],
+    series: Sequence[np.ndarray],
+    noises: Sequence[Noise],
+) -> list[Result]:
+    """`work` takes a table with a column per series, and gives a result for each."""
+    if not series:
+        return []
+    # Many series are the same, such as the missing rates of complete columns. Each is worked on once.
     names = [
         (
             values.tobytes(),
@@ -50,19 +86,26 @@ def judge(
         )
         for values, noise in zip(series, noises, strict=True)
     ]
-    distinct = list({name: at for at, name in enumerate(names)}.values())
-    size = max(CELLS_AT_ONCE // max(len(usable), 1), 1)
-    judged: dict[Hashable, ScoredSeries] = {}
-    for chunk in progress.steps([distinct[at : at + size] for at in range(0, len(distinct), size)]):
-        found = _judged([series[at] for at in chunk], [noises[at] for at in chunk], seasons, usable)
-        judged.update(zip((names[at] for at in chunk), found, strict=True))
-    return [judged[name] for name in names]
+    twins: dict[object, int] = {}
+    firsts = [twins.setdefault(name, at) for at, name in enumerate(names)]
+    distinct, size = list(twins.values()), max(CELLS_AT_ONCE // max(len(series[0]), 1), 1)
+    chunks = [distinct[at : at + size] for at in range(0, len(distinct), size)]
+
+    def of_chunk(chunk: list[int]) -> list[Result]:
+        with np.errstate(all="ignore"):
+            return work(np.column_stack([series[at] for at in chunk]), [noises[at] for at in chunk])
+
+    results: dict[int, Result] = {}
+    finished = parallel.each(of_chunk, chunks, threads=parallel.thread_count())
+    for _, (at, found) in zip(progress.steps(chunks), finished, strict=True):
+        results.update(zip(chunks[at], found, strict=True))
+    return [results[at] for at in firsts]
 
 
 def _judged(
-    series: Sequence[np.ndarray], noises: Sequence[Noise], seasons: Seasons, usable: np.ndarray
+    table: np.ndarray, noises: Sequence[Noise], seasons: Seasons, usable: np.ndarray
 ) -> list[ScoredSeries]:
-    seen = np.where(usable[:, None], np.column_stack(series), np.nan)
+    seen = np.where(usable[:, None], table, np.nan)
     found = shifts.shifts_in(seen, noises, seasons, least_in_spreads=RETROSPECTIVE.shift_in_spreads)
     levels = [_levels(own, len(seen), seasons) for own in found]
     history = seen - np.column_stack([np.where(own.is_excursion, np.nan, own.offsets) for own in levels])
@@ -71,7 +114,7 @@ def _judged(
     residuals[own_fold] = np.nan
     misses = [running_median(np.abs(of_fold), seasons.span, FEWEST_WINDOWS) for of_fold in residuals]
     nearby = MAD_TO_SD * np.array(misses)[own_fold]
-    for at, (values, noise, own) in enumerate(zip(series, noises, levels, strict=True)):
+    for at, (values, noise, own) in enumerate(zip(table.T, noises, levels, strict=True)):
         down, up = spreads(residuals[..., at], noise, seasons.folds)
         # Where most windows miss by more, as on a sharp curve, the model is to blame.
         down, up = np.fmax(down, nearby[:, at]), np.fmax(up, nearby[:, at])

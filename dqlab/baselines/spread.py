@@ -1,6 +1,7 @@
 """The standard deviation of a series' residuals, and the critical score."""
 
 import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -39,6 +40,20 @@ def spreads(residuals: np.ndarray, noise: Noise, folds: np.ndarray) -> tuple[np.
                 spread[judged] * min(_tail(side * scaled), noise.widest_tail) for side in (-1, 1)
             )
     return down, up
+
+
+def least_spreads(residuals: np.ndarray, noises: Sequence[Noise]) -> np.ndarray:
+    """What `spreads` gives at the least, for a column per series: with no tails, and lower quantiles."""
+    sampling = np.stack([noise.sampling for noise in noises]) ** 2
+    used = ~np.isnan(residuals.T)
+    counts, each = np.count_nonzero(used, axis=1), np.arange(len(noises))
+    distances, ordered = np.sort(np.abs(residuals.T)), np.sort(np.where(used, sampling, np.nan))
+    middle, most = (distances[each, (counts * q).astype(int)] for q in RETROSPECTIVE.ceiling_quantiles)
+    usual = ordered[each, counts // 2]
+    is_steady = np.array([noise.steady for noise in noises]) & (most**2 < usual)
+    shares = np.where(is_steady, most**2 / usual, 1)
+    variances = shares[:, None] * sampling + np.maximum((MAD_TO_SD * middle) ** 2 - usual, 0)[:, None]
+    return np.asarray(np.maximum(np.sqrt(variances.T), [noise.floor for noise in noises]))
 
 
 def usual_spread(residuals: np.ndarray, noise: Noise, used: np.ndarray) -> float:

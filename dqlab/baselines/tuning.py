@@ -35,6 +35,11 @@ class RetrospectiveTuning:
     shift_margin: float = 1.6
     # Smaller shifts, in standard deviations, the running level can follow by itself.
     shift_in_spreads: float = 3
+    # From so many windows on, a fit to all of them is so like those that leave some out that it bounds their
+    # scores, with a margin of a + b / sqrt(windows), and these quantiles for the spread's 0.5 and 0.85.
+    fewest_for_ceiling: int = 100
+    ceiling_margin: tuple[float, float] = (1.05, 2.5)
+    ceiling_quantiles: tuple[float, float] = (0.45, 0.8)
 
 
 @dataclass(frozen=True)

@@ -112,7 +112,7 @@ def _candidates(view: WindowsViewModel, values: bool) -> Iterator[WindowsFocus]:
         WindowsFocus("missing_rate", (key,)) for key in gappy[: MOST_TIMELINES // 4 if numbers else None]
     )
     # Those that vary over time say most, and anomalies tell which do.
-    moved = view.dq.anomaly_map().max().fillna(0).tolist() if numbers else []
+    moved = view.anomaly_map.max().fillna(0).tolist() if numbers else []
     score = dict(zip(view.columns, moved, strict=False))
     yield from (WindowsFocus("mean", (key,)) for key in sorted(numbers, key=lambda key: -score.get(key, 0)))
 

@@ -44,6 +44,10 @@ class WindowsViewModel:
         self.flagged = int(self.weights["anomalous"].sum())
 
     @cached_property
+    def anomaly_map(self) -> pd.DataFrame:
+        return self.dq.anomaly_map()
+
+    @cached_property
     def is_judged(self) -> bool:
         return not self._rows.attrs.get("notes")
 

@@ -37,7 +37,7 @@ def timeline(view: WindowsViewModel, focus: WindowsFocus, *, is_live: bool) -> t
 
 
 def heat_map(view: WindowsViewModel) -> tuple[Markup, list[Spec]]:
-    scores = view.dq.anomaly_map()
+    scores = view.anomaly_map
     if scores.empty or not view.is_judged:
         return ui.empty("There is too little history to map."), []
     return HTML.map_caption(view, int((scores.to_numpy(float) > 1).any(axis=0).sum())), [
@@ -185,8 +185,8 @@ class WindowsTab(Tab):
         snapshot = copy.copy(dq)
         self._worker.follow(
             "Looking for anomalies",
-            lambda: snapshot.baseline("rows"),
-            lambda _band: setattr(self, "_judged", wanted),
+            snapshot.anomaly_map,  # It judges every series.
+            lambda _scores: setattr(self, "_judged", wanted),
         )
         return True
 
