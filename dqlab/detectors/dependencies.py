@@ -28,16 +28,18 @@ _FEWEST_REPEATS, _MOST_BROKEN_IN_A_RULE, _BEYOND_CHANCE = 20, 0.05, 10
 
 
 class CodedColumn(NamedTuple):
-    """Each row's code, or -1 if it is missing; and each code's value and count."""
+    """Each row's code, or -1 if it is missing; and each code's value and count, and the `largest` count."""
 
     codes: np.ndarray
     values: pd.Index
     counts: np.ndarray
+    largest: int
 
     @classmethod
     def of(cls, values: pd.Series) -> "CodedColumn":
         codes, distinct = pd.factorize(values)
-        return cls(codes, distinct, np.bincount(codes + 1, minlength=len(distinct) + 1)[1:])
+        counts = np.bincount(codes + 1, minlength=len(distinct) + 1)[1:]
+        return cls(codes, distinct, counts, int(counts.max(initial=0)))
 
     @property
     def has_fractions(self) -> bool:
@@ -90,8 +92,9 @@ class Votes:
 
     def __post_init__(self) -> None:
         a, b = self.cause.codes, self.effect.codes
-        self.rows = np.flatnonzero((a >= 0) & (b >= 0))
-        self.pair_of_row, pairs = pd.factorize(a[self.rows] * len(self.effect.counts) + b[self.rows])
+        is_whole = self.cause.counts.sum() == self.effect.counts.sum() == len(a)
+        self._rows = slice(None) if is_whole else (a >= 0) & (b >= 0)
+        self.pair_of_row, pairs = pd.factorize((a * len(self.effect.counts) + b)[self._rows], size_hint=1024)
         self.group, self.value = np.divmod(pairs, len(self.effect.counts))
         self.count, groups = np.bincount(self.pair_of_row, minlength=len(pairs)), len(self.cause.counts)
         self.winner, self.won = np.full(groups, -1), np.zeros(groups, dtype=int)
@@ -104,15 +107,24 @@ class Votes:
         self.wins = np.bincount(self.winner[self.is_clear], minlength=len(self.effect.counts)) > 0
 
     @property
+    def rows(self) -> np.ndarray:
+        """The positions of the rows that have both values."""
+        return np.arange(len(self.cause.codes))[self._rows]
+
+    @property
+    def tested(self) -> int:
+        return len(self.pair_of_row)
+
+    @property
     def outvoted_rows(self) -> int:
         return int(self.count[self.is_outvoted].sum())
 
     @property
     def is_a_rule(self) -> bool:
         """Whether it nearly holds, on enough rows that could have broken it."""
-        if (repeats := len(self.rows) - np.count_nonzero(self.size)) < _FEWEST_REPEATS:
+        if (repeats := self.tested - np.count_nonzero(self.size)) < _FEWEST_REPEATS:
             return False
-        by_chance = repeats * (1 - np.bincount(self.value, self.count).max() / len(self.rows))
+        by_chance = repeats * (1 - np.bincount(self.value, self.count).max() / self.tested)
         broken = self.outvoted_rows
         return bool(broken <= _MOST_BROKEN_IN_A_RULE * repeats and (broken + 1) * _BEYOND_CHANCE <= by_chance)
 
@@ -182,5 +194,6 @@ class Votes:
 
     def of_rows(self, marked: np.ndarray) -> np.ndarray:
         found = np.zeros(len(self.cause.codes), dtype=bool)
-        found[self.rows] = marked[self.pair_of_row]
+        if marked.any():
+            found[self._rows] = marked[self.pair_of_row]
         return found

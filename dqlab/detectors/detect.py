@@ -2,13 +2,22 @@
 
 import contextlib
 import copy
+from collections.abc import Iterator
 
 from dqlab.common import progress
 from dqlab.detectors.defect import Defect
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import Finding, Findings
 from dqlab.detectors.guard import Guard, NotChecked
-from dqlab.detectors.registry import CELL_DETECTORS, COLUMN_DETECTORS, TABLE_DETECTORS, Stage, registered
+from dqlab.detectors.registry import (
+    CELL_DETECTORS,
+    COLUMN_DETECTORS,
+    TABLE_DETECTORS,
+    Detector,
+    OfColumn,
+    Stage,
+    registered,
+)
 from dqlab.detectors.search import CellSearch
 from dqlab.state.state import State
 from dqlab.summaries.column import COLUMN
@@ -27,12 +36,14 @@ def survey(state: State) -> Findings:
     schema, guard = state.schema, Guard()
     found: list[Finding] = []
     columns: list[ColumnEvidence] = []
-    for key in progress.steps(_summarised(state) if schema.rows else ()):
+    also = [SummaryRequest(KEYS, state.options.key_columns), SummaryRequest(TWINS), SummaryRequest(MISSING)]
+    of_columns = registered(COLUMN_DETECTORS)
+    for key in progress.steps(_summarised(state, *also) if schema.rows else ()):
         with guard("Values", key):
             columns.append(column := ColumnEvidence.of(state, key))
-            for of_column in registered(COLUMN_DETECTORS):
+            for of_column in of_columns:
                 with guard(of_column.subject, key):
-                    found.extend(of_column.detect(column))
+                    found.extend(_findings_of(of_column, column))
     for of_table in registered(TABLE_DETECTORS):
         if schema.rows or not of_table.needs_rows:
             with guard(of_table.subject):
@@ -41,18 +52,16 @@ def survey(state: State) -> Findings:
     return Findings(found, [*empty, *guard.notes()], schema.keys)
 
 
-def _summarised(state: State) -> list[ColumnKey]:
+def _summarised(state: State, *also: SummaryRequest) -> list[ColumnKey]:
     """The readable columns. Asked for together, their summaries are made in one pass."""
     schema = state.schema
     keys = [key for key in schema.keys if key not in schema.problems]
     state.store.summaries(
         [
             SummaryRequest(KEYS),
-            SummaryRequest(KEYS, state.options.key_columns),
             *(SummaryRequest(TEXT, (key,)) for key in keys if kinds.TEXT in schema.types[key].families),
             *(SummaryRequest(COLUMN, (key,)) for key in keys),
-            SummaryRequest(TWINS),
-            SummaryRequest(MISSING),
+            *also,
         ]
     )
     return keys
@@ -65,8 +74,25 @@ def wrong_values(state: State, key: ColumnKey) -> list[Finding]:
     for detector in registered(COLUMN_DETECTORS):
         if detector.marks_values:
             with contextlib.suppress(NotChecked):
-                found.extend(detector.detect(column))
+                found.extend(_findings_of(detector, column))
     return found
+
+
+def _findings_of(detector: Detector[OfColumn], column: ColumnEvidence) -> Iterator[Finding]:
+    """Those that mark values are asked for by findings, fixes, rules and imputers, and are worked out once."""
+    known = column.state.remembered(_marks) if detector.marks_values else {}
+    if (name := (detector, column.key)) in known:
+        yield from known[name]
+        return
+    found = []
+    for one in detector.detect(column):
+        found.append(one)
+        yield one
+    known[name] = found
+
+
+def _marks(state: State) -> dict[tuple[Detector[OfColumn], ColumnKey], list[Finding]]:
+    return {}
 
 
 def search_cells(state: State) -> CellSearch:
@@ -88,6 +114,8 @@ def guess_exceptions(state: State) -> tuple[list[Defect], list[str]]:
 def _searched(state: State) -> tuple[CellSearch, CellSearch]:
     """The search, and a copy of it from when it passed over the exceptions."""
     search = paused = CellSearch(state)
+    if state.schema.rows:
+        _summarised(state)
     for stage in progress.steps(list(Stage) if state.schema.rows else ()):
         if stage == Stage.EXCEPTIONS:
             paused = copy.copy(search)

@@ -1,19 +1,22 @@
 """What the cell detectors share: the columns, with the likely defects found so far mended."""
 
 import contextlib
-from collections.abc import Hashable, Sequence
+import operator
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.timestamps import lines_of, suggested_by
-from dqlab.common import display, errors
+from dqlab.common import display, errors, parallel
+from dqlab.detectors import spikes
 from dqlab.detectors.defect import Claim, Defect, flagged
 from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
+from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Expectation, Finding
 from dqlab.detectors.formulas import Quantity
 from dqlab.detectors.guard import Guard
@@ -21,18 +24,25 @@ from dqlab.detectors.pair_keys import PairKey, pair_keys
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.meanings.inference import meaning_of
+from dqlab.meanings.sample import distinct_in
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table import kinds
-from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.labels import INDEX, ColumnKey, as_key
 from dqlab.table.meanings import SERIES, Meaning
 from dqlab.table.rewriting import Original
 
+T = TypeVar("T")
+Part = TypeVar("Part")
 _CODED = (kinds.TEXT, kinds.CATEGORY, kinds.MIXED, kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP)
 # Suspects are real if this many of them make up this share of a group of another column.
 _FEWEST_ALIKE, _MOSTLY = 3, 0.6
 # With a larger share of distinct values, a column has too few groups to vote.
 _MOST_DISTINCT = 0.8
+# A summary's count of them may be an estimate, so it takes this share to leave a column's rows unread.
+_SURELY_DISTINCT = 0.9
+# Fewer rows are not worth starting threads for.
+_ROWS_FOR_THREADS = 20_000
 _NO_WORDS = pd.Series([], dtype=int)
 # Numbers are ids if they fill this share of their range, or if most are in this many rows.
 _DENSE_IDS, _ROWS_OF_AN_ID = 0.3, 5
@@ -65,6 +75,8 @@ class CellSearch:
         self._words: dict[ColumnKey, tuple[CodedColumn, pd.Series]] = {}
         self._causes: dict[ColumnKey, list[ColumnKey]] | None = None
         self._votes: dict[tuple[ColumnKey, ColumnKey], Votes] = {}
+        self._order: tuple[list[pd.Series], pd.Series] | None = None
+        self._meanings: tuple[State, dict[ColumnKey, Meaning]] = state, {}
 
     def defect(
         self,
@@ -141,7 +153,30 @@ class CellSearch:
         return self._state[1]
 
     def meaning(self, key: ColumnKey) -> Meaning:
-        return meaning_of(self.parsed_state, key)
+        if self._meanings[0] is not self.parsed_state:
+            self._meanings = self.parsed_state, {}
+        if key not in (known := self._meanings[1]):
+            known[key] = meaning_of(self.parsed_state, key)
+        return known[key]
+
+    def _in_parallel(self, work: Callable[[Part], T], parts: Iterable[Part]) -> list[T]:
+        return parallel.mapped(work, parts, threads=len(self.frame.rows) >= _ROWS_FOR_THREADS)
+
+    @cached_property
+    def _repeating(self) -> list[ColumnKey]:
+        """The columns that came with enough repeats to have groups."""
+        columns = [ColumnEvidence.of(self.first_state, key) for key in self.keys if self.kinds[key] in _CODED]
+        return [one.key for one in columns if distinct_in(one.summary)[0] < _SURELY_DISTINCT * one.present]
+
+    def grouping(self) -> dict[ColumnKey, CodedColumn]:
+        """The columns with several groups of rows."""
+        chosen = {*self._repeating, *(one.key for one in self.defects)}
+        keys = [key for key in self.keys if key in chosen]
+        return {
+            key: own
+            for key, own in zip(keys, self._in_parallel(self.coded, keys), strict=True)
+            if own and 1 < len(own.counts) < _MOST_DISTINCT * own.counts.sum()
+        }
 
     def coded(self, key: ColumnKey) -> CodedColumn | None:
         values = self.frame.columns[key]
@@ -162,40 +197,36 @@ class CellSearch:
         ):
             return _NO_WORDS
         if key not in self._words or self._words[key][0] is not coded:
-            counts = pd.Series(
-                coded.counts, pd.Index(coded.values.tolist(), dtype=object, tupleize_cols=False)
-            )
-            counts = counts[
-                np.fromiter((isinstance(value, str) for value in counts.index), bool, len(counts))
-            ]
-            self._words[key] = coded, counts.sort_values(ascending=False, kind="stable")
+            order = np.argsort(-coded.counts, kind="stable")
+            values = coded.values.take(order).to_numpy(object)
+            counts = pd.Series(coded.counts[order], pd.Index(values, dtype=object, tupleize_cols=False))
+            if pd.api.types.infer_dtype(values) != "string":
+                counts = counts[np.fromiter((isinstance(value, str) for value in values), bool, len(values))]
+            self._words[key] = coded, counts
         return self._words[key][1]
 
     def unexplained(self, suspects: np.ndarray, apart_from: Sequence[ColumnKey]) -> np.ndarray:
         """The suspect rows, less those that fill a group of another column, as slips do not."""
-        left = suspects.copy()
-        for key in self.keys if suspects.sum() >= _FEWEST_ALIKE else ():
-            if key not in apart_from and (coded := self.coded(key)) is not None:
-                rows = np.flatnonzero(suspects & (coded.codes >= 0))
-                codes, own, counts = np.unique(coded.codes[rows], return_inverse=True, return_counts=True)
-                is_real = (counts >= _FEWEST_ALIKE) & (counts >= _MOSTLY * coded.counts[codes])
-                left[rows[is_real[own]]] = False
+        left, places = suspects.copy(), np.flatnonzero(suspects)
+        for key in self.keys if len(places) >= _FEWEST_ALIKE else ():
+            if (coded := self.coded(key)) and coded.largest >= _FEWEST_ALIKE and key not in apart_from:
+                rows = places[coded.codes[places] >= 0]
+                own = coded.codes[rows]
+                counts = np.bincount(own)[own]
+                left[rows[(counts >= _FEWEST_ALIKE) & (counts >= _MOSTLY * coded.counts[own])]] = False
         return left
 
     @property
     def causes(self) -> dict[ColumnKey, list[ColumnKey]]:
         """For each column, those that may determine it."""
         if self._causes is None:
-            coded = {
-                key: own
-                for key in self.keys
-                if (own := self.coded(key)) and 1 < len(own.counts) < _MOST_DISTINCT * own.counts.sum()
-            }
-            rows = screened_rows(len(self.frame.rows))
+            coded, rows = self.grouping(), screened_rows(len(self.frame.rows))
             self._causes = likely_causes(
                 {key: own.codes[rows] for key, own in coded.items()},
                 {key for key in coded if self.names_groups(key) and self.kinds[key] != kinds.TIMESTAMP},
             )
+            pairs = [(cause, effect) for effect, causes in self._causes.items() for cause in causes]
+            self._in_parallel(lambda pair: self.votes(*pair), pairs)
         return self._causes
 
     def names_groups(self, key: ColumnKey) -> bool:
@@ -212,8 +243,13 @@ class CellSearch:
     @cached_property
     def pair_keys(self) -> list[PairKey]:
         """The pairs of columns that identify a row, or nearly do."""
-        usable = [key for key in self.keys if not self.meaning(key).is_quantity and self.names_groups(key)]
-        return pair_keys({key: own for key in usable if (own := self.coded(key))})
+        return pair_keys(
+            {
+                key: own
+                for key, own in self.grouping().items()
+                if not self.meaning(key).is_quantity and self.names_groups(key)
+            }
+        )
 
     def forget_causes(self) -> None:
         self._causes = None
@@ -236,6 +272,15 @@ class CellSearch:
         repeated = 0 if offered else sum(line.counts["duplicates"] for line in lines) / state.schema.rows
         groups = list(map(label_of, offered[:1] if offered else layout.by))
         return SeriesLayout(label_of(layout.time), groups, repeated)
+
+    def time_order(self, series: SeriesLayout) -> pd.Series:
+        """It is shared by the columns of a series, until one that places the rows is mended."""
+        labels = [series.time, *series.groups]
+        placing = [self.frame.columns[key] for key in map(as_key, labels) if key in self.frame.columns]
+        if self._order is None or any(map(operator.is_not, placing, self._order[0])):
+            time, *groups = map(self.frame.read, labels)
+            self._order = placing, spikes.time_order(len(time), time, groups)
+        return self._order[1]
 
     def is_measured(self, key: ColumnKey, series: SeriesLayout | None) -> bool:
         """Whether it holds numbers, and does not place a row in its series."""

@@ -13,31 +13,59 @@ _FEWEST_STEPS, _FEWEST_ALIKE = 20, 6
 # A series is smooth if its usual step is small beside its spread, and it moves more often than not.
 _SMOOTH, _VERY_SMOOTH, _MOST_RESTING, _IDLE = 0.8, 0.4, 0.6, 0.25
 _MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
+# The share of the steps that are usual. A spike is so many of them high, less what rounding its size may take.
+_USUAL_STEPS, _LOWEST_SPIKE, _ROUNDED = 0.9, 12, 0.95
+
+
+def time_order(rows: int, time: pd.Series | None, groups: Sequence[pd.Series]) -> pd.Series:
+    """The number of each row's group, by position and in order of group and time."""
+    group = np.zeros(rows, dtype=int)
+    for labels in groups:
+        group = pd.factorize(group * (rows + 1) + pd.factorize(labels)[0] + 1)[0]
+    places = pd.DataFrame({"group": group})
+    if time is not None:
+        is_text = time.dtype.kind not in "Mmiuf"
+        places["time"] = (
+            pd.to_datetime(time, errors="coerce", format="ISO8601", utc=True) if is_text else time
+        ).array
+        places = places[places["time"].notna()]
+        if places.empty and time.notna().any():
+            raise ValueError(f"Times such as {time.dropna().iloc[0]!r} must be parsed as dates first.")
+    return places.sort_values(list(places), kind="stable")["group"]
+
+
+def arranged(values: pd.Series, order: pd.Series) -> np.ndarray:
+    """The finite numbers in a `time_order`, with NaN for anything else."""
+    values = values if values.dtype == float else pd.to_numeric(values, errors="coerce")
+    numbers = np.asarray(values if values.dtype == float else values.to_numpy(float, na_value=np.nan))
+    numbers = numbers[order.index.to_numpy()]
+    numbers[np.isinf(numbers)] = np.nan
+    return numbers
+
+
+def earlier(numbers: np.ndarray, group: np.ndarray, steps: int) -> np.ndarray:
+    """The number so many rows before each, in its group. With negative `steps`, after."""
+    found, size = np.full(len(numbers), np.nan), abs(steps)
+    own, other = (slice(size, None), slice(-size or None))[:: 1 if steps > 0 else -1]
+    np.copyto(found[own], numbers[other], where=group[own] == group[other])
+    return found
+
+
+def rows_of(numbers: np.ndarray, order: pd.Series) -> pd.DataFrame:
+    group = order.to_numpy()
+    return pd.DataFrame({"group": group, "value": numbers, "before": earlier(numbers, group, 1)}, order.index)
 
 
 def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Series]) -> pd.DataFrame:
     """Each value, in order of group and time, beside the one before it."""
-    group = np.zeros(len(values), dtype=int)
-    for labels in groups:
-        group = pd.factorize(group * (len(values) + 1) + pd.factorize(labels)[0] + 1)[0]
-    numbers = pd.to_numeric(values, errors="coerce").to_numpy(float, na_value=np.nan)
-    rows = pd.DataFrame({"group": group, "value": np.where(np.isfinite(numbers), numbers, np.nan)})
-    if time is not None:
-        is_text = time.dtype.kind not in "Mmiuf"
-        rows["time"] = (
-            pd.to_datetime(time, errors="coerce", format="ISO8601", utc=True) if is_text else time
-        ).array
-        rows = rows[rows["time"].notna()]
-        if rows.empty and time.notna().any():
-            raise ValueError(f"Times such as {time.dropna().iloc[0]!r} must be parsed as dates first.")
-    rows = rows.sort_values(["group"] if time is None else ["group", "time"], kind="stable")
-    return rows.assign(before=rows.groupby("group")["value"].shift(1))
+    order = time_order(len(values), time, groups)
+    return rows_of(arranged(values, order), order)
 
 
 def surroundings(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
     """The seven values around each row, and their median."""
-    series = rows.groupby("group")["value"]
-    around = np.array([series.shift(step) for step in range(3, -4, -1)]).reshape(7, -1)
+    numbers, group = rows["value"].to_numpy(), rows["group"].to_numpy()
+    around = np.array([earlier(numbers, group, steps) for steps in range(3, -4, -1)])
     middle = (np.sum(~np.isnan(around), axis=0) - 1) // 2
     return around, np.sort(around, axis=0)[middle, np.arange(len(rows))]
 
@@ -57,10 +85,38 @@ def flat_repeats(rows: pd.DataFrame, longest: int, ignore: Sequence[float]) -> p
     return repeats & (lengths > longest) & ~rows["value"].isin(ignore)
 
 
+def _clipped_mean(sizes: np.ndarray, share: float) -> float:
+    """The mean of those that are known, with none above their quantile at `share`."""
+    known = np.sort(sizes)[: len(sizes) - np.count_nonzero(np.isnan(sizes))]
+    if not len(known):
+        return math.nan
+    below, part = divmod(share * (len(known) - 1), 1)
+    low, high = known[int(below)], known[math.ceil(below + part)]
+    return float(np.minimum(known, low + part * (high - low)).mean())
+
+
 def _step_and_spread(rows: pd.DataFrame) -> tuple[float, float]:
-    steps = (rows["value"] - rows["before"]).abs()
-    spread = (rows["value"] - rows.groupby("group")["value"].transform("median")).abs()
-    return steps.clip(upper=steps.quantile(0.9)).mean(), spread.clip(upper=spread.quantile(0.95)).mean()
+    steps = (rows["value"] - rows["before"]).abs().to_numpy()
+    spread = (rows["value"] - rows.groupby("group")["value"].transform("median")).abs().to_numpy()
+    return _clipped_mean(steps, _USUAL_STEPS), _clipped_mean(spread, 0.95)
+
+
+def may_have_faults(numbers: np.ndarray, group: np.ndarray) -> tuple[bool, bool]:
+    """Whether there may be spikes, and flat runs. This is quick, and rules out most sound series.
+
+    A spike is no higher than the largest difference within three rows.
+    """
+    steps = np.abs(numbers - earlier(numbers, group, 1))
+    repeats, lowest = (
+        np.flatnonzero(steps == 0),
+        _ROUNDED * _LOWEST_SPIKE * _clipped_mean(steps, _USUAL_STEPS),
+    )
+    further = (np.abs(numbers - earlier(numbers, group, size)) for size in (2, 3))
+    may_spike = np.fmax.reduce(numbers, initial=-np.inf) - np.fmin.reduce(
+        numbers, initial=np.inf
+    ) > lowest and any(np.any(own > lowest) for own in (steps, *further))
+    span = _SHORTEST_FLAT - 1
+    return bool(may_spike), bool(np.any(repeats[span:] - repeats[:-span] == span))
 
 
 def is_jumpy(rows: pd.DataFrame, size: float) -> bool:
@@ -74,15 +130,16 @@ def is_jumpy(rows: pd.DataFrame, size: float) -> bool:
 
 def spike_size(rows: pd.DataFrame) -> float:
     """The height beyond which a spike is far from every step that lasted. Infinite if spikes are usual."""
-    steps, heights = (rows["value"] - rows["before"]).abs(), spike_heights(rows)
+    steps = (rows["value"] - rows["before"]).abs()
     if steps.count() < _FEWEST_STEPS or (steps == 0).sum() > _MOST_RESTING * steps.count():
         return math.inf
     usual, spread = _step_and_spread(rows)
     if not 0 < usual <= _SMOOTH * spread:
         return math.inf
+    heights = spike_heights(rows)
     is_high = heights > 8 * usual
     lasting = steps[~(is_high | is_high.shift(1, fill_value=False))]
-    size = max(2.5 * lasting.quantile(0.999), 12 * usual)
+    size = max(2.5 * lasting.quantile(0.999), _LOWEST_SPIKE * usual)
     # Spikes that trail off into the ordinary steps are the series' own.
     count, near = (heights > size).sum(), heights.between(size / 2, size).sum()
     is_usual = count > max(_MOST_SPIKES * len(rows), 3) or near > max(count, 3) * 3

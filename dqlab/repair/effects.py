@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import pandas as pd
@@ -57,6 +58,21 @@ class FixEffect:
             key == theirs and a.index.equals(b.index) and not differs(a, b).any()
             for (key, _, a), (theirs, _, b) in zip(self.cells, other.cells, strict=True)
         )
+
+
+class PostponedEffect:
+    """An effect whose cells have been counted, and whose values are worked out when they are first shown."""
+
+    def __init__(self, count: int, step: FixStep, frame: WorkingFrame) -> None:
+        self.count, self._step, self._frame = count, step, frame
+
+    @cached_property
+    def effect(self) -> FixEffect:
+        return applied(self._step, self._frame)[1]
+
+    def __reduce__(self) -> tuple[type[FixEffect], tuple[object, ...]]:
+        """A copy holds the changed cells, and not the whole table."""
+        return FixEffect, (self.effect.cells, self.effect.dropped, self.effect.failure)
 
 
 def applied(step: FixStep, frame: WorkingFrame) -> tuple[WorkingFrame, FixEffect]:

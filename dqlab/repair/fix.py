@@ -15,7 +15,7 @@ from dqlab.common import arguments, display, errors
 from dqlab.detectors.remedies.merging import objects
 from dqlab.metrics.table import labels_of
 from dqlab.repair import cell_steps, imputing, row_steps  # noqa: F401
-from dqlab.repair.effects import FixEffect, FixTask
+from dqlab.repair.effects import FixEffect, FixTask, PostponedEffect
 from dqlab.repair.step import FixStep, make
 from dqlab.validation.rule_files import serialization
 
@@ -53,7 +53,7 @@ class Fix:
     confidence: float = math.nan
     question: str = ""
     finding: str = ""
-    _effect: FixEffect = field(default_factory=FixEffect)
+    _effect: FixEffect | PostponedEffect = field(default_factory=FixEffect)
     _assumed: tuple[FixStep, ...] | None = None
     # Shared by the fixes that were proposed for one table, or loaded from one file.
     _origin: object = None
@@ -85,12 +85,13 @@ class Fix:
     @property
     def examples(self) -> pd.DataFrame:
         """A few of its changes, the commonest first: `row`, `column`, `old` and `new`."""
-        changes = cells_in(self._effect, most=2000)
+        effect = self._effect.effect if isinstance(self._effect, PostponedEffect) else self._effect
+        changes = cells_in(effect, most=2000)
         pairs = [(str(old), str(new)) for old, new in zip(changes["old"], changes["new"], strict=True)]
         counts, firsts = Counter(pairs), {pair: at for at, pair in reversed(list(enumerate(pairs)))}
         # That "12" becomes 12 tells the least.
         ranked = sorted(counts, key=lambda pair: (pair[0] == pair[1].removesuffix(".0"), -counts[pair]))
-        chosen = [firsts[pair] for pair in ranked] if self._effect.cells else list(changes.index)
+        chosen = [firsts[pair] for pair in ranked] if effect.cells else list(changes.index)
         return changes.take(chosen[:_EXAMPLES]).reset_index(drop=True)
 
     def accept(self) -> "Fix":

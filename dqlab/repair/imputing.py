@@ -5,15 +5,17 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
+import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
-from dqlab.detectors.remedies.recipes import replaced
+from dqlab.detectors.remedies.merging import replaced
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.imputation import methods
-from dqlab.imputation.case import ImputeOptions
+from dqlab.imputation.case import FEWEST_TO_FILL, ImputeOptions, fillable
 from dqlab.imputation.result import impute
 from dqlab.imputation.time_budget import TimeBudget
+from dqlab.imputation.workspace import Workspace
 from dqlab.repair.step import Edit, FixStep
 from dqlab.state.options import Options
 from dqlab.state.state import State
@@ -86,16 +88,18 @@ class ImputeCells(FixStep):
             is_wanted &= frame.given(key).isna() == (self.only == "gaps")
         if not is_wanted.any():
             return {}, None
-        frame = self._needed(frame, key)
-        state = State(options=Options().changed({"time": self.time, "by": self.groups})).synced(
-            frame.to_frame()
-        )
+        frame, state = self._needed(frame, key), self.state(frame)
         terms = replace(ImputeOptions.checked(max_gap=given["max_gap"]), verifies=not self.reads_one_column)
         result = impute(state, [key], self.method, terms, TimeBudget(given["budget"]))
         if result.quality["method"].isna().all():
             raise errors.BadValue(" ".join(result.notes))
         filled = result.data.iloc[:, list(frame.columns).index(key)].set_axis(frame.rows)
         return {key: replaced(frame.columns[key], is_wanted, filled) if self.only else filled}, None
+
+    def state(self, frame: WorkingFrame) -> State:
+        """Of the columns that it needs."""
+        options = Options().changed({"time": self.time, "by": self.groups})
+        return State(options=options).synced(self._needed(frame, frame.key(self.column)).to_frame())
 
     def reads(self, frame: WorkingFrame) -> list[pd.Series] | None:
         key = as_key(self.column)
@@ -109,3 +113,24 @@ class ImputeCells(FixStep):
         if self.time is not None and not self.groups and frame.read(self.time).duplicated().any():
             return frame
         return frame.only(keys)
+
+
+class GapCounter:
+    """Counts the cells that a linear `step` would fill in any column, from one arrangement of the rows."""
+
+    def __init__(self, step: ImputeCells, frame: WorkingFrame) -> None:
+        self._space, self._key = Workspace.of(step.state(frame)), frame.key(step.column)
+        self._task, self._limit = self._space.task(self._key, []), step.options["max_gap"]
+        self._has_every_row = np.count_nonzero(self._space.arrangement.rows >= 0) == len(frame.rows)
+
+    def count(self, values: pd.Series) -> int | None:
+        """None if only filling them can tell."""
+        if values.dtype.kind not in "iuf" or not self._has_every_row:
+            return None
+        numbers = self._space.arranged(values.to_numpy(float, na_value=np.nan), np.inf)
+        wanted = np.isnan(numbers)
+        numbers[np.isinf(numbers)] = np.nan
+        task = replace(self._task, values=numbers, wanted=wanted)
+        if np.count_nonzero(task.known) < FEWEST_TO_FILL:
+            return None
+        return np.count_nonzero(fillable(task, [self._limit], online=False, key=self._key)[0].wanted)

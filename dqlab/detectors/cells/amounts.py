@@ -89,6 +89,11 @@ def without_placeholders(words: pd.Series) -> tuple[pd.Series, list[str]]:
     return words[~is_standing_in], words.index[is_standing_in].tolist()
 
 
+def commonest(words: pd.Series) -> pd.Series:
+    """The words to probe, with no placeholders among them."""
+    return without_placeholders(escaped(words[: 2 * PROBED]))[0][:PROBED]
+
+
 def _name_of(unit: str) -> str:
     """Its first word, in one spelling: "oz" for "OZ.", "ounces" and "oz. can"."""
     word = unit.split()[0].rstrip(".") if unit else ""
@@ -123,10 +128,10 @@ def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not has_digits(search.words(key)):
         return
     yield from _accounting_zeros(search, key)
-    words, placeholders = without_placeholders(escaped(search.words(key)))
-    probed = words[:PROBED]
-    if not len(words) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
+    probed = commonest(search.words(key))
+    if not len(probed) or probed[list(map(_is_amount, probed.index))].sum() < probed.sum() / 2:
         return
+    words, placeholders = without_placeholders(escaped(search.words(key)))
     if words[ambiguous_numbers.are_codes(words.index)].sum() >= 0.01 * words.sum():
         return
     coded = search.coded(key)

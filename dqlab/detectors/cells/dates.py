@@ -55,10 +55,11 @@ def _code_of(name: str, found: re.Match[str]) -> str:
 def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not has_digits(search.words(key)):
         return
-    words, placeholders = without_placeholders(escaped(search.words(key)))
-    probed = words[:: max(len(words) // PROBED, 1)]
-    if not len(words) or probed[grammar.are_dates(_arrow(probed))].sum() < probed.sum() / 4:
+    words = search.words(key)
+    probed, _ = without_placeholders(escaped(words[:: max(len(words) // PROBED, 1)]))
+    if not len(probed) or probed[grammar.are_dates(_arrow(probed))].sum() < probed.sum() / 4:
         return
+    words, placeholders = without_placeholders(escaped(words))
     # The rare spellings are among the values at the end.
     sampled = words[:: -(-len(words) // _MOST_VALUES)]
     formats = Counter[str]()

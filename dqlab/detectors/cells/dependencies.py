@@ -47,8 +47,10 @@ def outvoted(search: CellSearch, effect: ColumnKey) -> Iterator[Defect]:
             for cause in search.causes.get(effect, ())
         ]
         # The cause that settles the most cells goes first.
-        found.sort(key=lambda one: (-search.votes(one[0], effect).is_tight, -(one[1] | one[2]).sum()))
-        defects = (_defect(search, cause, effect, *rows) for cause, *rows in found if np.any(rows))
+        found.sort(
+            key=lambda one: (-search.votes(one[0], effect).is_tight, -np.count_nonzero(one[1] | one[2]))
+        )
+        defects = (_defect(search, cause, effect, *rows) for cause, *rows in found if any(map(np.any, rows)))
         if (defect := next((one for one in defects if one and len(one.old)), None)) is None:
             return
         yield defect
@@ -68,7 +70,10 @@ def _suspects(search: CellSearch, cause: ColumnKey, effect: ColumnKey) -> np.nda
         is_stray = votes.is_stray & ~votes.is_uninformed[votes.group] & ~votes.is_on_a_border
         if _has_real_exceptions(search, cause, effect):
             is_stray &= ~votes.wins[votes.value] & (search.meaning(effect).kind == kinds.TEXT)
-        found |= votes.of_rows(is_stray) & ~_are_strangers(search, cause)
+        if is_stray.any():
+            found |= votes.of_rows(is_stray) & ~_are_strangers(search, cause)
+    if not found.any():
+        return found
     for other in (search.votes(other, effect) for other in search.causes[effect] if other != cause):
         if other.broken <= votes.broken + 0.01 and other.is_telling:  # A view that is as good backs the cell.
             found &= ~other.of_rows(~other.is_outvoted & other.is_clear[other.group])
@@ -79,7 +84,7 @@ def _has_real_exceptions(search: CellSearch, cause: ColumnKey, effect: ColumnKey
     """Whether the two only go together, so that an outvoted value which is valid elsewhere is no error."""
     votes = search.votes(cause, effect)
     valid = votes.count[votes.is_outvoted & votes.wins[votes.value]].sum()
-    if valid > max(_MOST_VALID * len(votes.rows), _FEWEST_SLIPS):
+    if valid > max(_MOST_VALID * votes.tested, _FEWEST_SLIPS):
         return True
     # Two short scales of numbers go together, but neither names the other.
     is_short = max(len(votes.cause.counts), len(votes.effect.counts)) <= _FEWEST_NAMES
@@ -104,8 +109,13 @@ def _are_strangers(search: CellSearch, cause: ColumnKey) -> np.ndarray:
 
 def _blanks(votes: Votes) -> np.ndarray:
     is_missing = votes.effect.codes < 0
-    is_usable = 0 < is_missing.mean() <= _MOST_FILLED and votes.is_telling and votes.is_tight
-    return is_missing & np.append(votes.is_clear & ~votes.is_uninformed, False)[votes.cause.codes] & is_usable
+    if not (
+        0 < np.count_nonzero(is_missing) <= _MOST_FILLED * len(is_missing)
+        and votes.is_telling
+        and votes.is_tight
+    ):
+        return np.zeros_like(is_missing)
+    return is_missing & np.append(votes.is_clear & ~votes.is_uninformed, False)[votes.cause.codes]
 
 
 def _defect(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 import pandas as pd
@@ -24,12 +25,10 @@ def glitches(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         return
     if search.meaning(key).is_identifier:
         return
-    frame = search.frame
-    rows = spikes.along_time(
-        frame.columns[key], frame.read(series.time), list(map(frame.read, series.groups))
-    )
-    for detect in (_spikes, _flat_runs):
-        if defect := detect(search, key, series, rows):
+    order = search.time_order(series)
+    numbers = spikes.arranged(search.frame.columns[key], order)
+    for detect in compress((_spikes, _flat_runs), spikes.may_have_faults(numbers, order.to_numpy())):
+        if defect := detect(search, key, series, spikes.rows_of(numbers, order)):
             yield replace(defect, place=(*series.groups, series.time))
 
 

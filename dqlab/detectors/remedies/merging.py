@@ -14,14 +14,48 @@ def objects(values: pd.Series) -> np.ndarray:
     return np.where(values.isna(), np.array(None), values.to_numpy(object))
 
 
+def is_text(values: pd.Series) -> bool:
+    """Whether its dtype holds nothing but text."""
+    return isinstance(values.dtype, pd.StringDtype | pd.ArrowDtype) and values.dtype.type is str
+
+
+def is_plain(values: pd.Series) -> bool:
+    """Text and floats can be compared, replaced and blanked in their own dtype, with no Python objects."""
+    return values.dtype == np.float64 or is_text(values)
+
+
 def differs(old: pd.Series, new: pd.Series) -> np.ndarray:
     if old is new:
         return np.zeros(len(old), dtype=bool)
+    if old.dtype == new.dtype and is_plain(old):
+        is_equal = pd.array(old.array == new.array, "boolean").to_numpy(bool, na_value=False)
+        return ~(is_equal | (pd.isna(old.array) & pd.isna(new.array)))
     a, b = objects(old), objects(new)
     try:
         return np.asarray(a != b, dtype=bool)
     except ValueError:  # Arrays in cells.
         return np.array([x is not y and repr(x) != repr(y) for x, y in zip(a, b, strict=True)], dtype=bool)
+
+
+def replaced(values: pd.Series, where: pd.Series | np.ndarray | bool, new: object) -> pd.Series:
+    """`new` is one value, or one for each row. The result holds objects, unless a plain dtype can be kept."""
+    rows = np.flatnonzero(np.broadcast_to(where, len(values)))
+    if not len(rows):
+        return values
+    if isinstance(new, pd.Series):
+        if new.dtype == values.dtype and is_plain(values):
+            return values.mask(np.asarray(where), new.array)
+        new = new.iloc[rows].to_numpy(object)
+    cells = np.array(new, object)
+    fitting = "floating" if values.dtype == np.float64 else "string"
+    if is_plain(values) and pd.api.types.infer_dtype(cells[pd.notna(cells)]) in (fitting, "empty"):
+        with contextlib.suppress(UnicodeError):  # Arrow cannot hold a lone surrogate.
+            kept, cast = values.copy(), pd.array(cells.ravel(), values.dtype)
+            kept.iloc[rows] = cast if cells.ndim else cast[0]
+            return kept
+    held = values.to_numpy(object, copy=True)
+    held[rows] = cells
+    return pd.Series(held, values.index, dtype=object)
 
 
 def merged(current: pd.Series, given: pd.Series, assumed: pd.Series, new: pd.Series) -> pd.Series:
@@ -31,10 +65,7 @@ def merged(current: pd.Series, given: pd.Series, assumed: pd.Series, new: pd.Ser
     """
     given, assumed, new = (values.loc[current.index] for values in (given, assumed, new))
     is_free = ~differs(current, given) | ~differs(current, assumed)
-    cells = np.where(
-        differs(assumed, new) & differs(given, new) & is_free, objects(new), current.to_numpy(object)
-    )
-    return typed(current, pd.Series(cells, current.index, dtype=object))
+    return typed(current, replaced(current, differs(assumed, new) & differs(given, new) & is_free, new))
 
 
 def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) -> pd.Series:
@@ -42,8 +73,9 @@ def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) 
     changed = differs(old, values) if changed is None else changed
     if not changed.any():
         return old
+    if values.dtype == old.dtype and is_plain(old):
+        return values
     new = pd.Series(objects(values[changed]), dtype=object)
-    cells = pd.Series(np.where(changed, objects(values), old.to_numpy(object)), old.index, dtype=object)
     was_parsed = not has_text(new) and new.notna().any() and has_text(old[changed])
     if not was_parsed and isinstance(old.dtype, pd.CategoricalDtype):
         gone = old[changed].dropna().unique()
@@ -52,11 +84,12 @@ def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) 
         )
         wider[changed] = new.tolist()
         return wider.cat.remove_categories([value for value in gone if not (wider == value).any()])
-    if not was_parsed and old.dtype == object:
-        return cells
-    if not was_parsed and (kept := fitted(old, changed, new)) is not None:
+    if not was_parsed and old.dtype != object and (kept := fitted(old, changed, new)) is not None:
         return kept
-    return inferred(cells)
+    cells = old.to_numpy(object, copy=True)
+    cells[changed] = new.to_numpy()
+    held = pd.Series(cells, old.index, dtype=object)
+    return held if old.dtype == object and not was_parsed else inferred(held)
 
 
 def has_text(values: Iterable[object]) -> bool:

@@ -4,19 +4,15 @@ So they use only functions that can be copied with them, and `values` may have a
 """
 
 import re
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 
+from dqlab.detectors.remedies.merging import is_text, replaced
 from dqlab.detectors.spikes import along_time, flat_repeats, spike_heights
 from dqlab.table.parsing.numbers import currency_pattern, digits_pattern
-
-
-def replaced(values: pd.Series, where: pd.Series | np.ndarray | bool, new: object) -> pd.Series:
-    cells = new.to_numpy(object) if isinstance(new, pd.Series) else np.array(new, object)
-    return pd.Series(np.where(where, cells, values.to_numpy(object)), values.index, dtype=object)
 
 
 def each(values: pd.Series, change: Callable[[object], object]) -> pd.Series:
@@ -34,18 +30,33 @@ def each_text(values: pd.Series, change: Callable[[str], object]) -> pd.Series:
 
 def as_text(value: object) -> str:
     """A code is the same whether a batch has it as text, as an integer or as a float."""
-    return re.sub(r"(?<=\d)\.0$", "", str(value).strip()).replace("\u2212", "-")
+    text = str(value).strip().replace("\u2212", "-")
+    return text[:-2] if text.endswith(".0") and text[-3:-2].isdecimal() else text
+
+
+def is_among(values: pd.Series, listed: Iterable[object]) -> pd.Series:
+    """Whether each cell reads like one of those listed, by `as_text`."""
+    spelled = set(map(as_text, listed))
+    codes, distinct = pd.factorize(values)
+    # Only the values that may be listed are spelled out.
+    may_be, held = np.ones(len(distinct), dtype=bool), distinct.to_series()
+    if is_text(values) and all(text.isascii() for text in spelled):
+        may_be = held.str.strip().str.replace("\u2212", "-").isin([*spelled, *(f"{s}.0" for s in spelled)])
+    elif values.dtype == np.float64:
+        may_be = held.isin([float(s) for s in spelled if re.fullmatch(r"-?(inf|\d+(\.\d+)?(e[-+]\d+)?)", s)])
+    places, found = np.flatnonzero(may_be), np.zeros(len(distinct) + 1, dtype=bool)
+    found[places] = [as_text(value) in spelled for value in distinct[places].tolist()]
+    return pd.Series(found[codes], values.index)
 
 
 def trim(values: pd.Series) -> pd.Series:
-    return each_text(values, str.strip)
+    return values.str.strip() if is_text(values) else each_text(values, str.strip)
 
 
 def blank(
     values: pd.Series, listed: Sequence[object] = (), low: float | None = None, high: float | None = None
 ) -> pd.Series:
-    spelled = set(map(as_text, listed))
-    is_wrong = each(values, lambda value: as_text(value) in spelled or None).notna() if listed else False
+    is_wrong = is_among(values, listed) if listed else False
     if low is not None or high is not None:
         numbers = pd.to_numeric(values, errors="coerce").astype(float)
         is_wrong |= (numbers < (-np.inf if low is None else low)) | (

@@ -6,8 +6,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 import pandas as pd
 
-from dqlab.detectors.remedies.merging import differs
-from dqlab.detectors.remedies.recipes import as_text, codes_of, correct, each, replaced
+from dqlab.detectors.remedies.merging import differs, replaced
+from dqlab.detectors.remedies.recipes import as_text, codes_of, correct, each, is_among
 
 
 def correct_strays(
@@ -21,8 +21,7 @@ def correct_strays(
 
     So a customer who has moved keeps her new city. The keys in `always` are corrected regardless.
     """
-    listed = set(map(as_text, table))
-    is_listed = each(keys, lambda key: as_text(key) in listed or None).notna().to_numpy()
+    is_listed = is_among(keys, table).to_numpy()
     column, values, keys = values, values[is_listed], keys[is_listed]
     if not len(values):
         return column
@@ -42,8 +41,9 @@ def correct_strays(
     is_wrong = ((2 * agreeing > size) & (is_few | (likeness >= 0.5))) | ((count == 1) & (likeness > 0.8))
     is_disputed = np.bincount(group, is_off & is_present & ~is_wrong)[group] > 0
     is_forced = names.isin(list(map(as_text, always))).to_numpy()
-    chosen = new[is_off & (is_forced | np.where(is_present, is_wrong, ~is_disputed))]
-    return replaced(column, column.index.isin(chosen.index), chosen.reindex(column.index))
+    is_chosen = is_listed.copy()
+    is_chosen[is_listed] = is_off & (is_forced | np.where(is_present, is_wrong, ~is_disputed))
+    return replaced(column, is_chosen, new.iloc[np.maximum(is_listed.cumsum() - 1, 0)])
 
 
 def similarity(value: object, usual: object) -> float:

@@ -52,7 +52,8 @@ class WorkingFrame:
 
     def given(self, key: ColumnKey) -> pd.Series:
         """A column before any fix, in the rows that are left."""
-        return self.source.iloc[self.rows, list(self.columns).index(key)].set_axis(self.rows)
+        values = self.source.iloc[:, list(self.columns).index(key)]
+        return (values if len(values) == len(self.rows) else values.iloc[self.rows]).set_axis(self.rows)
 
     def without(self, is_dropped: np.ndarray) -> "WorkingFrame":
         if not is_dropped.any():
@@ -65,8 +66,9 @@ class WorkingFrame:
         """All of it, if labels repeat: a key among fewer columns could then name another one."""
         if self.source.columns.has_duplicates:
             return self
-        places = [at for at, key in enumerate(self.columns) if key in keys]
-        columns = {key: own for key, own in self.columns.items() if key in keys}
+        wanted = set(keys)
+        places = [at for at, key in enumerate(self.columns) if key in wanted]
+        columns = {key: own for key, own in self.columns.items() if key in wanted}
         return WorkingFrame(self.source.iloc[:, places], columns, self.rows)
 
     def to_frame(self) -> pd.DataFrame:

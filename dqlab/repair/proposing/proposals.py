@@ -17,10 +17,13 @@ from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.search import CellSearch, SeriesLayout, label_of, state_like
 from dqlab.imputation.workspace import Workspace
 from dqlab.meanings.directions import is_circular
-from dqlab.repair.effects import Copies, FixEffect
+from dqlab.repair.effects import Copies, FixEffect, PostponedEffect
 from dqlab.repair.fix import Fix
+from dqlab.repair.imputing import GapCounter, ImputeCells
 from dqlab.repair.step import FixStep, make
 from dqlab.state.state import State
+from dqlab.summaries.duplicates import KEYS
+from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.validation.executor.needs import needs_of
@@ -66,6 +69,13 @@ class ProposalContext:
         if is_presumed(question, confidence):
             self.frame = after
 
+    def ask(self, step: FixStep, count: int, reason: str, question: str) -> None:
+        """A question about so many cells of columns that no other fix touches. The step is not run yet."""
+        if count:
+            effect = PostponedEffect(count, step, self.search.given)
+            reason, question = display.printable(reason), display.printable(question)
+            self.fixes.append(Fix(step, reason, chances.EVEN, question, "", effect, (), self._origin))
+
     def _add(
         self, step: FixStep, effect: FixEffect, reason: str, confidence: float, finding: str, question: str
     ) -> None:
@@ -78,7 +88,10 @@ class ProposalContext:
 
 def duplicates(context: ProposalContext, series: SeriesLayout | None) -> None:
     """They are looked for in the mended rows, as a trimmed or parsed cell can make two rows equal."""
-    copies = next((one for one in context.state.remembered(survey) if one.kind == "duplicate_rows"), None)
+    state = context.state
+    has_repeats = not state.schema.problems and state.store.summary(SummaryRequest(KEYS)).repeats
+    found = state.remembered(survey) if has_repeats else ()
+    copies = next((one for one in found if one.kind == "duplicate_rows"), None)
     if copies and not _levels_tell_apart(context.frame):
         confidence = chances.EQUAL_ROWS if copies.question else chances.COPY_OF_A_NAMED_ROW
         confidence = chances.COPY_OF_A_KEY if context.options.key else confidence
@@ -154,16 +167,17 @@ def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
 def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
     """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
     blanked = {fix.column for fix in context.fixes if fix.kind.startswith("blank")}
-    keys = [
-        key
+    missing = {
+        key: np.count_nonzero(pd.isna(context.frame.columns[key].array)) / len(context.frame.rows)
         for key in context.search.keys
-        if context.search.is_measured(key, series)
-        and (series or label_of(key) in blanked)
-        and 0 < context.frame.columns[key].isna().mean() <= _MOST_MISSING
-    ]
+        if context.search.is_measured(key, series) and (series or label_of(key) in blanked)
+    }
+    keys = [key for key, share in missing.items() if 0 < share <= _MOST_MISSING]
     if keys and series and not series.groups:  # The imputers also tell apart series that share no stamp.
         by = Workspace.of(context.search.parsed_state).arrangement.layout.by
         series = series._replace(groups=[label_of(key) for key in by if key in context.search.keys])
+    mended = {as_key(fix.column) for fix in context.fixes if is_presumed(fix.question, fix.confidence)}
+    counter = None
     for key in progress.steps(keys):
         # A line from 350 to 10 degrees passes through the opposite direction, and a median may lie there too.
         is_direction = is_circular(key, context.search.numbers(key).to_numpy())
@@ -173,12 +187,20 @@ def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
             given = {"method": method, "max_gap": _LONGEST_GAP, "time": series.time, "groups": series.groups}
         elif is_direction:
             continue
+        reason = f"{key} is {display.percent(missing[key])} missing. compare_imputers may find a better way."
+        question = f"Should the gaps in {key} be filled with estimates?"
+        step = make("impute", {"column": key, "only": "gaps", **given})
+        if (
+            isinstance(step, ImputeCells)
+            and step.method == "linear"
+            and mended.isdisjoint(map(as_key, step.labels))
+        ):
+            counter = counter or GapCounter(step, context.search.given)
+            if (count := counter.count(context.search.given.columns[key])) is not None:
+                context.ask(step, count, reason, question)
+                continue
         is_missing, came_missing = context.frame.columns[key].isna(), context.frame.given(key).isna()
-        reason = (
-            f"{key} is {display.percent(is_missing.mean())} missing. compare_imputers may find a better way."
-        )
         if came_missing.any():
-            question = f"Should the gaps in {key} be filled with estimates?"
             context.propose("impute", reason, chances.EVEN, "", question, column=key, only="gaps", **given)
         if (is_missing & ~came_missing).any():
             question = f"Should estimates replace the cells of {key} that other fixes would blank?"

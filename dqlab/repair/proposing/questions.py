@@ -45,7 +45,10 @@ def offered(context: ProposalContext) -> Iterator[Fix]:
     copies, given = context.copies, context.copies.given
     presumed: list[FixStep] = []
     for fix, is_applied in _with_markers_in_parses(context.fixes, copies):
-        task, after, effect = _independent(fix, presumed, copies)
+        if not isinstance(fix._effect, FixEffect):  # A question that assumes nothing.
+            yield fix
+            continue
+        task, after, effect = _independent(fix._step, fix._effect, presumed, copies)
         presumed += [fix._step] if is_applied and fix.column is not None else []
         left = running.unparsed(fix._step, after)
         running.finished(given, after, [effect])
@@ -129,19 +132,19 @@ def _listed(step: FixStep) -> list[object]:
 
 
 def _independent(
-    fix: Fix, presumed: Sequence[FixStep], copies: Copies
+    step: FixStep, proposed: FixEffect, presumed: Sequence[FixStep], copies: Copies
 ) -> tuple[FixTask, WorkingFrame, FixEffect]:
     """It assumes as few of the earlier fixes as give the result that its proposer saw."""
-    step, tried = fix._step, None
-    labels = step.labels if fix.column is not None else [one.labels[0] for one in presumed]
+    column, tried = step.parameters.get("column"), None
+    labels = step.labels if column is not None else [one.labels[0] for one in presumed]
     earlier = [] if step.parses else [one for one in presumed if one.labels[0] in labels]
     of_form = [one for one in earlier if one.parses or isinstance(one, Trim) or _listed(one)]
-    of_its_column = [one for one in earlier if one in of_form or one.labels[0] == fix.column]
+    of_its_column = [one for one in earlier if one in of_form or one.labels[0] == column]
     for assumed in (of_form, of_its_column, earlier):
         if assumed != tried:
             task, tried = FixTask(step, tuple(assumed)), assumed
             _, after, effect = copies.alone(task)
-            if effect.matches(fix._effect):
+            if effect.matches(proposed):
                 break
     return task, after, effect
 
