@@ -79,7 +79,7 @@ def wrong_values(state: State, key: ColumnKey) -> list[Finding]:
 
 
 def _findings_of(detector: Detector[OfColumn], column: ColumnEvidence) -> Iterator[Finding]:
-    """Those that mark values are asked for by findings, fixes, rules and imputers, and are worked out once."""
+    """Findings, fixes, rules and imputers all ask for those that mark values, so these are kept."""
     known = column.state.remembered(_marks) if detector.marks_values else {}
     if (name := (detector, column.key)) in known:
         yield from known[name]

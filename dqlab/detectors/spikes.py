@@ -13,7 +13,7 @@ _FEWEST_STEPS, _FEWEST_ALIKE = 20, 6
 # A series is smooth if its usual step is small beside its spread, and it moves more often than not.
 _SMOOTH, _VERY_SMOOTH, _MOST_RESTING, _IDLE = 0.8, 0.4, 0.6, 0.25
 _MOST_SPIKES, _MOST_FLAT, _SHORTEST_FLAT, _CHANCE = 0.01, 0.25, 6, 1e-3
-# The share of the steps that are usual. A spike is so many of them high, less what rounding its size may take.
+# The share of the steps that are usual. A spike is so many of them high, less what rounding may take.
 _USUAL_STEPS, _LOWEST_SPIKE, _ROUNDED = 0.9, 12, 0.95
 
 
