@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 import pandas as pd
 import xxhash
 
+from dqlab.common import secrets
 from dqlab.common.registry import function_name
 from dqlab.common.types import Json
 from dqlab.table.expressions import tree
@@ -22,11 +23,15 @@ _KINDS_WITH_A_SET_OF_COLUMNS = ("unique", "primary_key", "determines", "schema")
 def fingerprint(check: Check, options: Mapping[str, object]) -> str:
     """Defaults are left out, so an argument that a kind gains later changes no fingerprint."""
     sets = (*_SETS, "columns") if check.kind in _KINDS_WITH_A_SET_OF_COLUMNS else _SETS
+    given = {**check.given, **options}
+    if isinstance(passed := given.get("arguments"), Mapping):
+        # A quick hash would not hide a password, and a new one is no edit.
+        given["arguments"] = secrets.redact(passed, public=secrets.plain_keys(passed))
     canonical = {
         name: _expression(tree.parse(value))
         if name in _EXPRESSIONS and isinstance(value, str)
         else _canonical(value, is_set=name in sets)
-        for name, value in {**check.given, **options}.items()
+        for name, value in given.items()
     }
     return xxhash.xxh3_64_hexdigest(json.dumps([check.kind, canonical], sort_keys=True).encode())
 

@@ -11,8 +11,8 @@ import pytest
 from delivery_helpers import HOST, free_port, running_redis
 
 import dqlab
+from dqlab.common.addresses import Address
 from dqlab.feeds.delivery import addresses, brokers
-from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.brokers import BrokerDown, connect
 
 

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from dqlab.common import errors
+from dqlab.common.addresses import Address
 from dqlab.common.sqlite import SqliteFormat
 from dqlab.feeds.delivery import addresses
-from dqlab.feeds.delivery.addresses import Address
 
 
 class BrokerDown(errors.Error, ConnectionError):

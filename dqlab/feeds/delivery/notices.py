@@ -1,17 +1,15 @@
-"""Notices: which incidents a destination has yet to hear of, their words, and sending them by Apprise."""
+"""Notices: which incidents a destination has yet to hear of, their words, and when to send them."""
 
 import collections
-import hashlib
-import logging
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import display
+from dqlab.common.notifier import Notifier, Tone, destination_key
 from dqlab.feeds.delivery import addresses, topics
-from dqlab.feeds.delivery.addresses import Address
 from dqlab.feeds.delivery.brokers import Embedded
 from dqlab.feeds.delivery.topics import PublishedMonitor
 from dqlab.feeds.monitoring.judging import SEVERITIES
@@ -137,30 +135,13 @@ FIRST_WAIT, LONGEST_WAIT = 30, 1800
 # While history is replayed, a destination gets this many digests at once, and then one in each pause.
 REPLAY_BURST, REPLAY_PAUSE = 5, 600
 _HOUR, _DAY = 3600 * 10**9, 86_400 * 10**9
-# Chat services act on @name, <!channel> and [text](link) even in plain text, and Apprise helps them to.
-_DISARMED = str.maketrans({"@": "@\u200b", "<": "\u2039", ">": "\u203a", "]": "]\u200b"})
+_TONES: tuple[Tone, ...] = ("failure", "failure", "warning", "info")
 
 
 class Destination:
     def __init__(self, notice: addresses.Notice, place: int) -> None:
-        try:
-            import apprise
-        except ImportError as cause:
-            raise errors.MissingExtra(
-                'Notices need the `notify` extra: in dqlab\'s folder, run pip install ".[notify]"'
-            ) from cause
-        self._address = Address.fill(notice.url, f"Destination {place} of notify")
-        scheme = addresses.scheme(self._address.text)
-        self._label = f"destination {place} of notify" + (f" ({scheme}://)" if scheme else "")
-        self._severity, self._is_mail = notice.severity, scheme in ("mailto", "mailtos")
-        # Of the URL as written, so that a new password in the environment is the same destination.
-        self._key = "notices " + hashlib.sha256(notice.url.encode(errors="replace")).hexdigest()[:16]
-        asset = apprise.AppriseAsset(app_id="dqlab", app_desc="dqlab", async_mode=False)
-        service = apprise.Apprise.instantiate(self._address.text, asset=asset)
-        if service is None:
-            raise errors.BadValue(f"Apprise cannot use the URL of {self._label}. Check its scheme and parts.")
-        self._apprise = apprise.Apprise(service, asset=asset)
-        self._room, self._capture = int(service.body_maxlen), apprise.LogCapture
+        self._notifier, self._severity = Notifier(notice.url, place), notice.severity
+        self._key = f"notices {destination_key(notice.url)}"
 
     def tell(
         self, sources: Sequence[topics.PublishedMonitor], log: Embedded, clock: Callable[[], float]
@@ -202,20 +183,9 @@ class Destination:
         return outcome
 
     def _send(self, items: list[Item]) -> str | None:
-        # Disarming and escaping make the text longer.
-        text = body(items, self._room * 3 // 4)
         standing = [item.told.rank for item in items if not item.told.is_resolved]
-        kind = ("failure", "failure", "warning", "info")[min(standing)] if standing else "success"
-        with self._capture(level=logging.WARNING, fmt="%(message)s") as logged:
-            if self._apprise.notify(
-                title=subject(items),
-                body=text if self._is_mail else text.translate(_DISARMED),
-                body_format="text",
-                notify_type=kind,
-            ):
-                return None
-            why = self._address.hide(logged.getvalue().strip().partition("\n")[0]) or "it gave no reason"
-        return f"A notice to {self._label} failed, and will be tried again: {why}."
+        tone = _TONES[min(standing)] if standing else "success"
+        return self._notifier.send(subject(items), body(items, self._notifier.room), tone)
 
 
 def _wait(failures: int) -> float:

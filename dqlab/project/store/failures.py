@@ -22,7 +22,6 @@ class Notice(NamedTuple):
     failure: int
     table: str
     batch: str
-    night: str
     event: Event
     rules: list[str]
     message: str
@@ -65,13 +64,28 @@ def closed(db: sqlite3.Connection, load: Load, event: Literal["approved", "clear
 
 
 def due(db: sqlite3.Connection, destination: str) -> list[Notice]:
-    """Oldest first. A destination that is new hears only of the failures that are still open."""
-    told = db.execute("SELECT notice FROM destinations WHERE name = ?", (destination,)).fetchone()
-    rows = db.execute(
-        f"""SELECT notices.id, failure, table_name, batch, night, event, rules, notices.message
-        FROM notices JOIN loads ON loads.id = load
-        WHERE {"notices.id > ?" if told else "failure IN (SELECT failure FROM failures)"}
-        ORDER BY notices.id""",
-        told or (),
+    """Oldest first. A destination does not hear of the failures that were over before it was added."""
+    db.execute(
+        "INSERT OR IGNORE INTO destinations VALUES (?, (SELECT coalesce(max(id), 0) FROM notices), 0)",
+        (destination,),
     )
-    return [Notice(*row[:6], json.loads(row[6]), row[7]) for row in rows]
+    rows = db.execute(
+        f"""SELECT notices.id, failure, table_name, batch, event, rules, notices.message
+        FROM destinations CROSS JOIN notices CROSS JOIN loads ON loads.id = load
+        WHERE name = ? AND notices.id > told_up_to AND NOT EXISTS (
+            SELECT 1 FROM notices AS later
+            WHERE later.failure = notices.failure AND later.id <= added_after AND later.event NOT IN {OPEN})
+        ORDER BY notices.id""",
+        (destination,),
+    ).fetchall()
+    if not rows:
+        mark_told(db, destination, 0)
+    return [Notice(*row[:5], json.loads(row[5]), row[6]) for row in rows]
+
+
+def mark_told(db: sqlite3.Connection, destination: str, notice: int) -> None:
+    db.execute(
+        "UPDATE destinations SET told_up_to = max(?1, added_after) "
+        "WHERE name = ?2 AND told_up_to < max(?1, added_after)",
+        (notice, destination),
+    )

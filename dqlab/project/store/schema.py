@@ -68,7 +68,9 @@ FORMAT = SqliteFormat(
             event TEXT NOT NULL, rules TEXT NOT NULL, message TEXT NOT NULL)""",
         "CREATE INDEX notices_by_failure ON notices (failure)",
         "CREATE TABLE failures (load INTEGER PRIMARY KEY, failure INTEGER NOT NULL)",
-        "CREATE TABLE destinations (name TEXT PRIMARY KEY, notice INTEGER NOT NULL) WITHOUT ROWID",
+        """CREATE TABLE destinations (
+            name TEXT PRIMARY KEY, added_after INTEGER NOT NULL,
+            told_up_to INTEGER NOT NULL) WITHOUT ROWID""",
     ),
     repair="Restore it from a backup, or move it away and every load is judged again.",
 )

@@ -175,12 +175,12 @@ class Store:
         return self._locked("notices", patience)
 
     def due_notices(self, destination: str) -> list[Notice]:
-        with self._reading() as db:
+        with self._writing() as db:
             return failures.due(db, destination)
 
     def mark_told(self, destination: str, notice: int) -> None:
         with self._writing() as db:
-            db.execute("INSERT OR REPLACE INTO destinations VALUES (?, ?)", (destination, notice))
+            failures.mark_told(db, destination, notice)
 
     def _reading(self) -> AbstractContextManager[sqlite3.Connection]:
         return schema.transaction(self.path)
