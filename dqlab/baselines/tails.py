@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dqlab.summaries.counts import Counts
+from dqlab.summaries.counts import Counts, quantile_places
 from dqlab.table import exact
 
 
@@ -111,7 +111,7 @@ def _beyond_the_tail(side: TailValues) -> Extremes:
     most_rows = max(_TUNING.tail_share * rows.sum(), 1 if rows.sum() < 20 else 3)
     # A value that fills half of the column, such as no rain, says nothing about the spread of the rest.
     ordinary = np.where(rows > rows.sum() / 2, 1, rows)
-    far_quartile = int(np.searchsorted(np.cumsum(ordinary), 0.75 * ordinary.sum()))
+    far_quartile = int(quantile_places(ordinary, 0.75))
     far_quartile = min(max(far_quartile, 4), len(rows) - 1)
     # Starting one step short of it keeps rounded values from having no distance at all.
     steps = -np.diff(heights[: far_quartile + 1])

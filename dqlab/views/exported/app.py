@@ -126,8 +126,9 @@ _ADVICE = "Clean or rename it, or export with rows=False."
 def parquet_files(state: State) -> dict[str, bytes]:
     """Batches stay apart if they are the windows, or if one table would change their columns or types."""
     store = state.store
-    schemas = [store.base.schema, *(batch.schema for batch in store.appended.kept)]
-    parts = [(_frame(table, schema), schema) for table, schema in zip(store.tables(), schemas, strict=True)]
+    if not store.has_rows:
+        raise store.rows_unavailable()
+    parts = [(_frame(part.table, part.schema), part.schema) for part in (store.base, *store.appended.kept)]
     types = [frame.dtypes for frame, _ in parts if frame.shape != (0, 0)]
     if len(parts) > 1 and state.layout.time is not None and all(own.equals(types[0]) for own in types):
         parts = [(store.rows().to_frame(), state.schema)]
