@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from dqlab.common import arguments, display, errors, progress
+from dqlab.common import arguments, display, errors, parallel, progress
 from dqlab.common.types import TableLike
-from dqlab.detectors.guard import Failure
+from dqlab.detectors.guard import Failure, Guard
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
@@ -37,6 +38,11 @@ from dqlab.validation.suggesting.backtest import Backtest
 from dqlab.validation.suggesting.selection import offered, pruned, within_budget
 from dqlab.validation.suggesting.training_history import RuleCandidate, TrainingHistory, study_of
 from dqlab.validation.suite import Suite
+
+# With fewer, the threads mostly wait for the interpreter's lock.
+_ROWS_FOR_THREADS = 100_000
+# What is being learned, and the candidates for it.
+_Step = tuple[str, Iterator[RuleCandidate]]
 
 
 def suggest(
@@ -122,10 +128,12 @@ def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
     if len(study.grid) > 1:
         by_cell_or_failure(state.store, state.layout, [(key,) for key in study.keys])
     known: dict[ColumnKey, Meaning] = {}
-    with progress.stage(0, 0.2):
+    with progress.stage(0, 0.4):
         for key in progress.steps(study.keys):
             with study.guard(str(key)):
                 known[key] = study.meaning(key)
+            # A user's detector runs on the caller's thread. A failure is told by the column's own step.
+            parallel.attempt(partial(study.findings, key))
     # These are generators, so each does its work, and may fail, only once it is read.
     steps = [
         ("the schema", table.schema(study)),
@@ -141,9 +149,22 @@ def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
     else:
         searches += [relations.arithmetic, keys.keys, keys.order, keys.dependencies, keys.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
-    found: list[RuleCandidate] = []
-    with progress.stage(0.2, 1):
-        for subject, step in progress.steps(steps):
-            with study.guard(subject):  # What a step has given before it fails stands.
-                found.extend(step)
-    return found
+    with progress.stage(0.4, 1):
+        return _gathered(study, steps)
+
+
+def _gathered(study: TrainingHistory, steps: list[_Step]) -> list[RuleCandidate]:
+    """The candidates and the failures are in the order of the steps, whichever ends first."""
+
+    def run(step: _Step) -> tuple[list[RuleCandidate], list[Failure]]:
+        found: list[RuleCandidate] = []
+        with (guard := Guard())(step[0]):  # What a step has given before it fails stands.
+            found.extend(step[1])
+        return found, guard.failures
+
+    threads = parallel.thread_count() if study.state.schema.rows >= _ROWS_FOR_THREADS else 1
+    done = dict(
+        one for _, one in zip(progress.steps(steps), parallel.each(run, steps, threads=threads), strict=True)
+    )
+    study.guard.failures += [failure for at in sorted(done) for failure in done[at][1]]
+    return [candidate for at in sorted(done) for candidate in done[at][0]]
