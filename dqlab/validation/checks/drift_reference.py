@@ -204,9 +204,10 @@ def placed(parts: Segments, key: ColumnKey, reference: DriftReference) -> Iterat
             # Of an edge that is listed more than once, the last has the values at it.
             above = np.searchsorted(stored, data, "right")
             places[known] = above - (stored[np.maximum(above - 1, 0)] == data)
-        # A value's own kind comes last, so that "7" counts as 7 only if it is not listed itself.
-        is_text = values.family in kinds.TEXTUAL
-        listed = enumerate(reference.get("values", ()))
-        for at, value in sorted(listed, key=lambda entry: isinstance(entry[1], str) == is_text):
-            places[comparing.among(values, [value])] = at
+        if listed := reference.get("values"):
+            # A value's own kind comes last, so that "7" counts as 7 only if it is not listed itself.
+            is_text = values.family in kinds.TEXTUAL
+            order = sorted(range(len(listed)), key=lambda at: isinstance(listed[at], str) == is_text)
+            found = comparing.places_among(values, [listed[at] for at in order])
+            places = np.array([*order, len(listed)])[found]
         yield counts, places

@@ -2,6 +2,7 @@
 
 import operator
 import re
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
@@ -91,23 +92,52 @@ def _as_listed(value: Scalar, values: Values) -> Scalar:
         return value
 
 
+def _by_kind(values: Values, wanted: Sequence[Scalar]) -> dict[str, dict[int, Scalar]]:
+    """What the wanted values mean beside these, each by its position. Text may also mean a date."""
+    found: dict[str, dict[int, Scalar]] = defaultdict(dict)
+    for at, given in enumerate(wanted):
+        value = _as_listed(given, values)
+        found[kind_of(value)][at] = value
+        may_be_a_day = values.family == kinds.TEXT and isinstance(value, str) and not is_word(value)
+        if may_be_a_day and (day := pd.to_datetime(value, errors="coerce")) is not pd.NaT:
+            found[kinds.TIMESTAMP][at] = day
+    return found
+
+
+def _beside(values: Values, kind: str, wanted: list[Scalar]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`read_as`, and the wanted values in the same dtype."""
+    (data, known), listed = values.read_as(kind), values.all_stored(wanted)
+    data, listed = exact.same_dtype([data, listed.astype(data.dtype) if data.itemsize < 8 else listed])
+    return data, known, listed
+
+
 def among(values: Values, wanted: Sequence[Scalar]) -> np.ndarray:
-    wanted = [_as_listed(value, values) for value in wanted]
-    if values.family == kinds.TEXT:
-        days = (pd.to_datetime(v, errors="coerce") for v in wanted if isinstance(v, str) and not is_word(v))
-        wanted += [day for day in days if day is not pd.NaT]
     found = values.none()
-    for kind in {kind_of(value) for value in wanted}:
-        own = [value for value in wanted if kind_of(value) == kind]
+    for kind, own in _by_kind(values, wanted).items():
         if kind != kinds.TEXT:
-            data, known = values.read_as(kind)
-            listed = values.all_stored(own)
-            data, listed = exact.same_dtype(
-                [data, listed.astype(data.dtype) if data.itemsize < 8 else listed]
-            )
+            data, known, listed = _beside(values, kind, list(own.values()))
             found |= known & np.isin(data, listed)
         elif values.family in kinds.TEXTUAL:
-            found |= parsing.mask(pc.is_in(values.data, pa.array(own, pa.large_string())))
+            found |= parsing.mask(pc.is_in(values.data, pa.array(list(own.values()), pa.large_string())))
+    return found
+
+
+def places_among(values: Values, wanted: Sequence[Scalar]) -> np.ndarray:
+    """For each value, the position of the last wanted one that it is `among`, or -1."""
+    found = np.full(len(values.data), -1)
+    for kind, own in _by_kind(values, wanted).items():
+        # A search finds the first, so the last comes first. No match gives the -1 at the end.
+        positions, listed = np.array([*reversed(own), -1]), list(reversed(own.values()))
+        if kind != kinds.TEXT:
+            data, known, stored = _beside(values, kind, listed)
+            distinct, firsts = np.unique(stored, return_index=True)
+            nearest = np.minimum(np.searchsorted(distinct, data), len(distinct) - 1)
+            matches = np.where(known & (distinct[nearest] == data), firsts[nearest], -1)
+        elif values.family in kinds.TEXTUAL:
+            matches = pc.index_in(values.data, pa.array(listed, pa.large_string())).fill_null(-1).to_numpy()
+        else:
+            continue
+        found = np.maximum(found, positions[matches])
     return found
 
 

@@ -144,14 +144,16 @@ def dependencies(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Ite
         for key in known
         if (study.holds_labels(key) or study.holds_numbers(key)) and 1 < sizes[key] <= rows / 2
     ]
-    probe = context.table.take(screened_rows(rows))
-    sample = {key: _coded(hash_values(probe.column(key))) for key in usable}
-    whole = functools.cache(lambda key: _coded(joint_hashes(context, [key])[0]))
     causes = {
         key
         for key in usable
         if (study.holds_labels(key) or (study.holds_ids(key) and not study.runs_on(key))) and sizes[key] >= 3
     }
+    if not causes:
+        return
+    probe = context.table.take(screened_rows(rows))
+    sample = {key: _coded(hash_values(probe.column(key))) for key in usable}
+    whole = functools.cache(lambda key: _coded(joint_hashes(context, [key])[0]))
     found: list[tuple[float, int, int, int, ColumnKey, ColumnKey]] = []
     for effect, likely in likely_causes({key: own.codes for key, own in sample.items()}, causes).items():
         # What moves with the batches would be determined by anything that holds a date.

@@ -43,13 +43,15 @@ def within_budget(study: TrainingHistory, trials: list[Backtest]) -> str:
     clean = study.usable & ~faulty
     # Half a standard deviation above its expectation, a count is no evidence against the budget.
     expected = study.false_alarms * clean.sum()
-    while True:
-        alarms = np.array([trial.alarms & clean for trial in trials])
-        if (failing := int(alarms.any(axis=0).sum())) <= expected + np.sqrt(expected) / 2:
-            break
+    alarms = np.array([trial.alarms & clean for trial in trials])
+    noisy = np.flatnonzero(alarms.any(axis=1))
+    alarms = alarms[noisy]
+    while (failing := int(alarms.any(axis=0).sum())) > expected + np.sqrt(expected) / 2:
         # A window that only one rule breaks is that rule's alone to answer for.
         blame = (alarms / np.maximum(alarms.sum(axis=0), 1) ** 2).sum(axis=1)
-        trials[int(np.argmax(blame))].relax_bounds()
+        trial = trials[noisy[worst := int(np.argmax(blame))]]
+        trial.relax_bounds()
+        alarms[worst] = trial.alarms & clean
     if not study.is_long:
         return "The history is too short to measure false alarms, so the bounds rest on sampling error."
     verdict = f"Of {study.counted(clean.sum())}, {failing:,} would have failed a rule fitted without them."

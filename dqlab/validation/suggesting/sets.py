@@ -2,6 +2,8 @@
 
 import calendar
 import difflib
+import functools
+import itertools
 import re
 from collections.abc import Hashable, Iterable, Iterator
 
@@ -33,8 +35,13 @@ _HABIT = 0.1
 
 def tallied(study: TrainingHistory, key: ColumnKey) -> pd.DataFrame | None:
     """The rows of each value (across) in each cell (down), if the values are few."""
-    windows = study.by_window(key)
-    if distinct_in(study.overall(key))[0] > 2 * MOST_LISTED or len(windows.lanes) != 1:
+    return study.context.shared(("tallied", key), lambda: _tallied(study, key))
+
+
+def _tallied(study: TrainingHistory, key: ColumnKey) -> pd.DataFrame | None:
+    if distinct_in(study.overall(key))[0] > 2 * MOST_LISTED:
+        return None
+    if len((windows := study.by_window(key)).lanes) != 1:
         return None
     [(values, counts)] = stored_values(windows, None)
     if counts.dropped.any():
@@ -58,9 +65,10 @@ def damaged_values(found: Iterable[Finding]) -> list[Hashable]:
 
 def wrong_text(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarray:
     """Marks stand-ins for a missing value, damaged and padded text, and the rarer spellings by case."""
-    found = study.findings(key)
+    is_wrong = np.zeros(len(rows), dtype=bool)
+    if not (found := study.findings(key)):
+        return is_wrong
     text = pd.Series(rows.index, dtype=object)
-    is_wrong = np.zeros(len(text), dtype=bool)
     if placeholders := [value for one in found for value in one.placeholders]:
         is_wrong |= text.str.strip().isin(placeholders).to_numpy()
     is_wrong |= text.isin(damaged_values(found)).to_numpy()
@@ -81,9 +89,10 @@ def _wrong(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarra
             [np.zeros(len(values), bool), *(one.marks(values) for one in study.findings(key))], axis=0
         )
     is_wrong = wrong_text(study, key, rows) | _strays(rows)
+    counts = rows.to_numpy()
     for at, (value, count) in enumerate(rows.items()):
-        common = rows.index[rows.to_numpy() >= _TYPO_RATIO * count]
-        if len(value) > 3 and count <= max(_RARE * rows.sum() * (4 if len(value) > 8 else 1), 1):
+        if len(value) > 3 and count <= max(_RARE * counts.sum() * (4 if len(value) > 8 else 1), 1):
+            common = rows.index[counts >= _TYPO_RATIO * count]
             near = difflib.get_close_matches(value, common, 1, _TYPO_LIKENESS)
             is_wrong[at] |= bool(near) and _is_a_slip(value, near[0])
     return is_wrong
@@ -92,7 +101,7 @@ def _wrong(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> np.ndarra
 def _strays(rows: pd.Series) -> np.ndarray:
     """Rare letters, signs or numbers, where all the other values are words."""
     is_word = np.array([bool(re.search(r"[^\W\d_]{3}|[^\x00-\u024f]", value)) for value in rows.index])
-    return ~is_word & (rows[~is_word].sum() <= _RARE * rows.sum())
+    return ~is_word & (rows.to_numpy()[~is_word].sum() <= _RARE * rows.sum())
 
 
 def _trimmed_forms(study: TrainingHistory, key: ColumnKey, rows: pd.Series) -> list[str]:
@@ -112,8 +121,8 @@ def padded_share(study: TrainingHistory, key: ColumnKey) -> float:
     """A rule that counts rows by value would fail once the padding is mended."""
     if (table := tallied(study, key)) is None:
         return 0
-    rows = table.sum()
-    return float(rows[[has_padding([value]) for value in rows.index]].sum() / max(rows.sum(), 1))
+    rows = table.to_numpy().sum(axis=0)
+    return float(rows[[has_padding([value]) for value in table.columns]].sum() / max(rows.sum(), 1))
 
 
 def _is_a_slip(rare: str, common: str) -> bool:
@@ -163,10 +172,12 @@ def _share_of_new_values(study: TrainingHistory, rows: pd.Series) -> float | Non
 def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     if (table := tallied(study, key)) is None:
         return
-    is_wrong = _wrong(study, key, table.sum())
-    trimmed = _trimmed_forms(study, key, table[study.cells(study.trusted)].sum())
-    table = table.loc[:, ~is_wrong & table[study.cells(study.trusted)].any().to_numpy()]
-    rows = table.sum()
+    counts, labels = table.to_numpy(), table.columns
+    trusted = counts[study.cells(study.trusted)].sum(axis=0)
+    is_wrong = _wrong(study, key, pd.Series(counts.sum(axis=0), labels))
+    trimmed = _trimmed_forms(study, key, pd.Series(trusted, labels))
+    counts, labels = counts[:, (is_kept := ~is_wrong & (trusted > 0))], labels[is_kept]
+    rows = pd.Series(counts.sum(axis=0), labels)
     if len(rows) == 1 and not is_wrong.any() and not trimmed:
         yield from constant(study, key)
         return
@@ -175,30 +186,34 @@ def closed(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     if _is_part_of_a_year(rows.index):
         return
     is_in_order = study.are_batches or study.grid.by_time
-    if is_in_order and _is_succession(study, table.to_numpy()):
+    if is_in_order and _is_succession(study, counts):
         return
     if names.hints_at_a_step(key) and not (is_in_order and study.is_long):
         return
     share = None
     if tolerance.has_history(study):
-        is_sure = _chance_of_a_new_value(study, table.to_numpy()) <= study.false_alarms / 2
+        is_sure = _chance_of_a_new_value(study, counts) <= study.false_alarms / 2
     else:
         share = _share_of_new_values(study, rows)
         is_sure = len(rows) <= _MOST_CATEGORIES and (share or 0) <= _MOST_NEW
         # Names with numbers, such as those of servers, are replaced sooner than a short history shows.
         is_sure &= not all(isinstance(value, str) and re.search(r"\D\d", value) for value in rows.index)
-        is_sure &= not study.are_batches or _chance_of_a_new_value(study, table.to_numpy()) < 1
+        is_sure &= not study.are_batches or _chance_of_a_new_value(study, counts) < 1
     # With values that come and go, such as the names of months, the list is bound to grow.
-    late = table.to_numpy()[:-1][study.usable]
+    late = counts[:-1][study.usable]
     late = late[:, ~late[: max(len(late) // 2, 1)].any(axis=0)].sum() if study.are_batches else 0
     late += rows[rows < _FEWEST_ROWS].sum()
     if not is_sure and (late > _RARE * rows.sum() or len(rows) > MOST_LISTED / 2):
         return
     options = {"max_share": share} if is_sure else {"severity": WARNING}
 
-    def fit(seen: np.ndarray, _slack: float) -> Rule | None:
-        values = sorted([*table.columns[table[study.cells(seen)].any().to_numpy()], *trimmed])
+    @functools.cache
+    def listing(is_seen: tuple[bool, ...]) -> Rule | None:
+        values = sorted([*itertools.compress(labels, is_seen), *trimmed])
         return study.rule("one_of", column=key, values=values, **options) if values else None
+
+    def fit(seen: np.ndarray, _slack: float) -> Rule | None:
+        return listing(tuple(counts[study.cells(seen)].any(axis=0)))
 
     if rule := fit(study.trusted, 1):
         reason = (

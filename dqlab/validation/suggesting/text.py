@@ -193,8 +193,8 @@ def _form(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         return
     sound = ~words.is_wrong & ~_odd_ones(study, words)
 
-    def chosen(seen: np.ndarray) -> pa.Array:
-        own = words.text.filter(sound & words.seen_in(study.cells(seen)))
+    def chosen(is_seen: np.ndarray) -> pa.Array:
+        own = words.text.filter(sound & is_seen)
         # Where padding is the habit, a batch without it is as good.
         trimmed = pc.utf8_trim_whitespace(own)
         return pa.concat_arrays([own, trimmed.filter(pc.not_equal(own, trimmed))])
@@ -202,8 +202,7 @@ def _form(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     # Whoever writes free text chooses its case. That of a category is the source's.
     is_category = words.rows.sum() >= _ROWS_OF_A_CATEGORY * len(words.rows)
 
-    def fit(seen: np.ndarray, _slack: float) -> Rule | None:
-        text = chosen(seen)
+    def rule_for(text: pa.Array) -> Rule | None:
         if (pattern := pattern_for(text, is_moving=words.is_moving)) is None:
             return None
         pattern = _letter_case(text) if pattern == UNPADDED and is_category else pattern
@@ -214,8 +213,15 @@ def _form(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
         options = {"severity": WARNING} if share and share > _MOST_TOLERATED else {"max_share": share}
         return study.rule("matches", column=key, pattern=pattern, **options)
 
-    if rule := fit(study.trusted, 1):
-        text, is_free = chosen(study.trusted), rule.parameters["pattern"] in IN_WORDS
+    is_trusted = words.seen_in(study.cells(study.trusted))
+    rule = rule_for(text := chosen(is_trusted))
+
+    def fit(seen: np.ndarray, _slack: float) -> Rule | None:
+        is_seen = words.seen_in(study.cells(seen))
+        return rule if np.array_equal(is_seen, is_trusted) else rule_for(chosen(is_seen))
+
+    if rule:
+        is_free = rule.parameters["pattern"] in IN_WORDS
         examples = display.listing([display.quoted(value) for value in text[:2].to_pylist()])
         reason = (
             "No fixed form was found, but it should be written as before."
