@@ -15,6 +15,7 @@ from dqlab.state.holder import HasState, state_of
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.summaries import ragged
+from dqlab.summaries.counts import quantile_places
 from dqlab.summaries.kmv import value_hashes
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
@@ -150,7 +151,7 @@ class Drift(BatchCheck):
         known, missing, far = sum(self.reference["counts"]), self.reference["missing"], np.zeros(parts.count)
         edges, lane = self.reference.get("up_to"), parts.summary((key,)).lanes.get(kinds.NUMBER)
         if edges and lane and comparing.kind_of(edges[0]) == kinds.NUMBER:
-            places = np.searchsorted(np.cumsum(self.reference["counts"]), _MIDDLE * known)
+            places = quantile_places(np.array(self.reference["counts"]), _MIDDLE)
             floor, ceiling = distances.far_bounds(*(float(edges[min(at, len(edges) - 1)]) for at in places))
             counts = counts_of(lane)
             is_far = (counts.values < min(floor, edges[0])) | (counts.values > max(ceiling, edges[-1]))

@@ -12,6 +12,7 @@ from dqlab.baselines.tails import TailFit
 from dqlab.common import display
 from dqlab.detectors.bounds import outwards
 from dqlab.meanings import names
+from dqlab.summaries.counts import quantile_places
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.rule import Rule
@@ -61,8 +62,7 @@ class Range:
     def __init__(self, study: TrainingHistory, key: ColumnKey, sound: SoundValues) -> None:
         self._study, self._key, self._sound, self._meaning = study, key, sound, study.meaning(key)
         self._values, self._rows = sound.pooled(study.cells(study.trusted))
-        self._at_most = np.cumsum(self._rows)
-        self._total = int(self._at_most[-1])
+        self._total = int(self._rows.sum())
         self._middle = self._quantile(0.5)
         self._zeros = sound.zeros(study.cells(study.trusted))
         self.floor, self.ceiling = self._floor(), self._ceiling()
@@ -76,7 +76,7 @@ class Range:
         return (is_named or meaning.is_given) and meaning.low is not None
 
     def _quantile(self, q: float) -> float:
-        return float(self._values[np.searchsorted(self._at_most, math.ceil(q * self._total))])
+        return float(self._values[quantile_places(self._rows, q)])
 
     def _floor(self) -> float:
         if self._meaning.low is not None and self._is_known:
