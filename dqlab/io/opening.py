@@ -37,11 +37,11 @@ def open_input(source: object, *, as_text: Container[str] = (), **options: objec
     heads = [opened.head(files[at], max(BLOCK // len(chosen), 1)) for at in chosen]
     is_all = len(chosen) == len(files) and (opened.form.untyped == "nothing" or all(h.is_last for h in heads))
     opened.keep_text(heads, as_text)
-    found = opened.settle(heads, is_all=is_all)
+    found, notes = opened.settle(heads, is_all=is_all)
     parts: list[InputPart] = [
         FilePart(file, opened.form, opened.options, found, opened.keys, BLOCK) for file in files
     ]
-    first = Input(found.schema, parts, tuple(opened.notes))
+    first = Input(found.schema, parts, (*opened.notes, *notes))
     if (
         is_all
         or not isinstance(files[0], QuerySource)
@@ -92,7 +92,10 @@ class Opened:
             found = {field.name: pa.string() for field in stored if field.name in names}
             self.options = replace(self.options, schema=found | self.options.schema)
 
-    def settle(self, raws: Sequence[Raw], *, is_all: bool, other_dates: bool = True) -> ReadPlan:
+    def settle(
+        self, raws: Sequence[Raw], *, is_all: bool, other_dates: bool = True
+    ) -> tuple[ReadPlan, list[str]]:
+        """The plan, and what the user should know of it."""
         inside = {name for raw in raws for name in raw.batch.schema.names}
         folders = [dict(file.partition) for file in self.files]
         names = [
@@ -121,8 +124,7 @@ class Opened:
                 )
         name = display.printable(self.name)
         found = replace(found, notes=tuple((key, f"{name}: {note}") for key, note in found.notes))
-        self.notes += [note for _, note in found.notes] + [f"{name}: {note}" for note in notes]
-        return found
+        return found, [note for _, note in found.notes] + [f"{name}: {note}" for note in notes]
 
 
 def _has_codes(names: pa.Array) -> bool:

@@ -1,6 +1,7 @@
 """A source read to its end, so that the types rest on every value, unless it is too large to hold."""
 
 import contextlib
+import functools
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -8,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import display, errors, parallel
 from dqlab.io import limits, opening
 from dqlab.io.databases.reader import QuerySource
 from dqlab.io.file_part import with_partition
@@ -16,19 +17,21 @@ from dqlab.io.formats.arrow import UNNAMED_LEVEL
 from dqlab.io.opening import Opened
 from dqlab.io.parts import SkipKind, Skipped
 from dqlab.io.sources.stored import Stored
-from dqlab.io.types import cells, plan, planning
+from dqlab.io.types import cells, guessing, plan, planning
 from dqlab.io.types.plan import Raw
 from dqlab.table.parsing.arrays import only
 from dqlab.table.parsing.spelling import Spelling
 
 _LISTED = 3
+# In shorter batches, threads would mostly wait for the interpreter's lock.
+_ROWS_FOR_THREADS = 5000
 # Unpacking twice takes time, so the size is counted only once this much has come of far less.
 _SUSPECT_BYTES, _SUSPECT_TIMES = 16 << 20, 20
 
 
 @dataclass(frozen=True)
 class Whole:
-    """By position: `text` has the cells that were parsed from text, and `misfits` those that did not fit."""
+    """By position: `text` has the parsed cells of a file to rewrite, and `misfits` those that did not fit."""
 
     name: str
     table: pa.Table
@@ -73,26 +76,39 @@ def load(
 ) -> Whole:
     """For `as_text` see `keep_text`, for `to_rewrite` `ReadRequest`, `most_held` `within_limits`."""
     is_as_stored = len(opened.files) == 1 and not (opened.options.schema or opened.files[0].partition)
+    guess = plan.Guess()
     request = plan.ReadRequest(
         opened.options,
         opening.BLOCK,
         as_stored=is_as_stored,
         with_labels=True,
         to_rewrite=to_rewrite,
+        guess=None if to_rewrite else guess,
     )
     stream = ((file, raw) for file in opened.files for raw in opened.raws(file, request))
+    owned = []
     with contextlib.closing(stream):
-        owned = list(within_limits(stream, opened.files, opened.name, most_held))
+        for file, raw in within_limits(stream, opened.files, opened.name, most_held):
+            owned.append((file, raw))
+            has_more = not raw.is_last or file is not opened.files[-1]
+            if guess.is_due and raw.batch.num_rows and has_more and not to_rewrite:
+                guessing.learn(guess, raw, opened.form, opened.options)
     raws, asked = [raw for _, raw in owned], opened.options.schema
     opened.keep_text(raws, as_text)
-    known = opened.settle(raws, is_all=True, other_dates=other_dates)
+    settle = functools.partial(opened.settle, is_all=True, other_dates=other_dates)
+    raws, known, plan_notes = guessing.confirmed(guess, raws, settle)
+    owned = [(file, raw) for (file, _), raw in zip(owned, raws, strict=True)]
     if known.quotes_keep_text and planning.has_quoted(raws, known.markers):
         owned = [(file, _with_nulls(raw, known)) for file, raw in owned]
     raws = [with_partition(raw, file, known) for file, raw in owned]
     columns, text, misfits, spellings = [], {}, {}, {}
+    is_long = sum(raw.batch.num_rows for raw in raws) > _ROWS_FOR_THREADS * len(raws)
+    converted = parallel.mapped(
+        lambda key: [known.convert(key, raw) for raw in raws], known.types, threads=is_long
+    )
     for at, (key, kind) in enumerate(known.types.items()):
         given = [raw.column(key) for raw in raws]
-        values, lost = zip(*(known.convert(key, raw) for raw in raws), strict=True)
+        values, lost = zip(*converted[at], strict=True)
         columns.append(column := pa.chunked_array(values, kind))
         if (
             known.has_markers
@@ -101,7 +117,7 @@ def load(
             and 0 < column.null_count == len(column)
         ):
             columns[-1] = pa.nulls(len(column), pa.float64())
-        if key in known.spellings and key in known.stored and cells.is_text(known.stored[key]):
+        if to_rewrite and key in known.spellings and key in known.stored and cells.is_text(known.stored[key]):
             text[at], spellings[at] = pa.chunked_array(map(cells.as_text, given)), known.spellings[key]
         if any(mask is not None for mask in lost):
             misfits[at] = pa.chunked_array(map(_misfits, given, lost))
@@ -119,7 +135,7 @@ def load(
         spellings,
         metadata,
         opened.form.untyped == "nothing",
-        notes + opened.notes,
+        notes + opened.notes + plan_notes,
     )
 
 

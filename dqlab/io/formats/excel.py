@@ -48,7 +48,7 @@ def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
     size = max(len(content.getbuffer()), 1)
     text = DecodedText(ByteStream(content.read, content.tell), "utf-8", request.block)
     layout = csv_reader.find_table(text, options, Dialect(","))  # Spaces and apostrophes are a cell's own.
-    raws = list(csv_reader.read_table(text, layout, request._replace(plan=None)))
+    raws = list(csv_reader.read_table(text, layout, request._replace(plan=None, guess=None)))
     pieces, typings = [raw.columns for raw in raws], {}
     for at, key in layout.keys.items():
         if key[0] not in options.schema and (body := [piece[key] for piece in pieces if key in piece]):

@@ -23,6 +23,8 @@ Record = dict[str, Any]
 _OPEN_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+\\?\Z')
 _SPACE = re.compile(r"\s*")
 _DIGITS_AS_ZEROS, _LONG_FRACTION = bytes.maketrans(b"123456789", b"0" * 9), b"0" * 16 + b"."
+# So many lines of a file that is read whole show pyarrow what to expect.
+_GUESSED_ROWS = 200
 _OBJECTS = "A row has to be an object."
 _ADVICE = {
     **dict.fromkeys("/#", "JSON has no comments: remove it, or pass over it with skip_rows."),
@@ -40,8 +42,14 @@ def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
         skipped = text.skip_lines(request.options.skip_rows or 0)
         is_lines = bool(re.search(r"(?i)\.(jsonl|ndjson)(\.\w+)?$", file.name))
         parser, is_first = _Parser(text), True
+        stored = request.plan.stored.items() if request.plan else ()
+        expected = pa.schema([(name, kind) for (name, _), kind in stored])
+        if request.guess and not parser.in_array and text.data.count(b"\n{", 0, 1 << 21) > 2 * _GUESSED_ROWS:
+            batch = _batch(parser.take(_GUESSED_ROWS))
+            yield Raw(batch, skipped, notes=tuple(parser.notes))
+            expected, skipped, parser.notes, is_first = batch.schema, (), [], False
         for _ in text.pieces():
-            batch = None if is_first or parser.in_array else _fast(text, request)
+            batch = None if is_first or parser.in_array else _fast(text, expected)
             if batch is None:
                 if not (records := parser.take()) and not text.is_all:
                     continue
@@ -53,6 +61,7 @@ def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
                         records, left_out = rows_of(records[0])
                         skipped += left_out
                 batch = _batch(records)
+                expected = batch.schema if request.guess else expected
             yield Raw(batch, skipped, text.tell(), text.is_all, tuple(parser.notes))
             skipped, parser.notes, is_first = (), [], False
 
@@ -68,13 +77,13 @@ class _Parser:
         self._expected = "[" if self.in_array else "{"
         self.held: list[Record] = []
 
-    def take(self) -> list[Record]:
+    def take(self, most: int | None = None) -> list[Record]:
         text, records, self.held = self._text, self.held, []
         data, at = text.data.decode(), 0
         # A hook for fractions is slow, so it comes only where one is long.
         has_long = _LONG_FRACTION in text.data.translate(_DIGITS_AS_ZEROS)
         decoder = json.JSONDecoder(object_pairs_hook=self._object, parse_float=_exact if has_long else None)
-        while (at := _SPACE.match(data, at).end()) < len(data):  # type: ignore[union-attr]
+        while (at := _SPACE.match(data, at).end()) < len(data) and len(records) != most:  # type: ignore[union-attr]
             if (sign := data[at]) not in self._expected:
                 raise errors.BadValue(
                     f"{self._place(data, at)} has {display.quoted(data[at : at + 20].splitlines()[0])} where "
@@ -154,16 +163,17 @@ def _batch(records: list[Record]) -> pa.RecordBatch:
     return cells.batch_of(columns, [name.encode(errors="backslashreplace").decode() for name in names])
 
 
-def _fast(text: DecodedText, request: ReadRequest) -> pa.RecordBatch | None:
-    """pyarrow's parser, for lines that hold just what the plan expects."""
+def _fast(text: DecodedText, schema: pa.Schema) -> pa.RecordBatch | None:
+    """pyarrow's parser, for lines that hold just what the plan, or the lines before, lead one to expect."""
     from pyarrow import json as arrow_json
 
     size = len(text.data) if text.is_all else text.data.rfind(b"\n") + 1
     data = text.data[:size]
     lines = count_lines(data) + (not data.endswith(b"\n"))
-    if request.plan is None or not data.startswith(b"{") or data.count(b"\n{") != lines - 1:
+    if not schema or not data.startswith(b"{") or data.count(b"\n{") != lines - 1:
         return None
-    schema = pa.schema([(name, kind) for (name, _), kind in request.plan.stored.items()])
+    if any(map(pa.types.is_decimal, schema.types)):  # pyarrow would take the text "1.5" for one.
+        return None
     try:
         table = arrow_json.read_json(
             pa.BufferReader(data),

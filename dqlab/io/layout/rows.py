@@ -11,7 +11,6 @@ from functools import cached_property
 from itertools import compress, zip_longest
 
 from dqlab.table.parsing import dates, markers, numbers
-from dqlab.table.parsing.spelling import BOOLEAN
 
 
 class Kind(Enum):
@@ -38,14 +37,16 @@ _FORMS = [
     (Kind.MISSING, markers.PATTERN),
     (Kind.WORD, r"\(?([$£€] ?'?|')000s?\)?"),  # a unit
     (Kind.YEAR, r"(19|20)\d\d"),
-    (Kind.TIME, r"(?i)-?\d+:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?|\d{4}[-/]\d\d|\d\d?\.\d\d?\.\d{2,4}"),
+    (Kind.TIME, r"-?\d+:\d\d(:\d\d([.,]\d+)?)?( ?[apAP][mM])?|\d{4}[-/]\d\d|\d\d?\.\d\d?\.\d{2,4}"),
     (Kind.NUMBER, rf"[<>~]?\(?[-+−]?[$£€¥₹]? ?[-−]?{_DIGITS} ?[%$£€]?[-)]?"),
-    (Kind.BOOLEAN, BOOLEAN),
-    (Kind.TIME, rf"(?i){_MONTH}[- ]\d\d(\d\d)?|\d\d?[- ]{_MONTH}"),
-    (Kind.TIME, rf"(?i)(19|20)\d\d[- ]?(q[1-4]|m\d\d|{_MONTH})"),
+    (Kind.BOOLEAN, "(?i:true|false)"),
+    (Kind.TIME, rf"(?i:{_MONTH}[- ]\d\d(\d\d)?|\d\d?[- ]{_MONTH})"),
+    (Kind.TIME, rf"(?i:(19|20)\d\d[- ]?(q[1-4]|m\d\d|{_MONTH}))"),
     (Kind.TIME, dates.ANY),
 ]
-_PATTERNS = [(kind, re.compile(form).fullmatch) for kind, form in _FORMS]
+# The group that matches is named after the place of the first form that fits.
+_ANY_FORM = re.compile("|".join(f"(?P<_{at}>{form})" for at, (_, form) in enumerate(_FORMS)))
+_KINDS: dict[str | None, Kind] = {f"_{at}": kind for at, (kind, _) in enumerate(_FORMS)}
 _DIGIT = re.compile(r"\d").search
 _LONGEST_VALUE = 60
 # So many of a column's cells have to be values. The rest may be faults in the data.
@@ -68,7 +69,7 @@ _NAMES = frozenset(_NAME_WORDS.split())
 def kind_of(cell: str) -> Kind:
     if len(cell) > _LONGEST_VALUE:
         return Kind.NUMBER if re.fullmatch(numbers.PLAIN, cell) else Kind.WORD
-    return next((kind for kind, fits in _PATTERNS if fits(cell)), Kind.WORD)
+    return _KINDS[found.lastgroup] if (found := _ANY_FORM.fullmatch(cell)) else Kind.WORD
 
 
 def is_common_name(cell: str) -> bool:

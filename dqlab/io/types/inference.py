@@ -22,6 +22,9 @@ Key = tuple[str, int]
 _UNCLEAR = "|".join(numbers.EITHER_WAY.values())
 _TIME_TYPES = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
 _PROBED = 20
+# The tests that go by a share of a column's values look at so many.
+_SHARE_OF = 40
+_VERSION = r"\d{1,4}(?:\.(?:[1-3]?\d|40))?"
 
 
 class TextColumn(Texts):
@@ -60,6 +63,12 @@ class TextColumn(Texts):
         """One of its values, if most are two capitals: NA is then Namibia, or North America."""
         return self.first(markers.CODE_LIKE_NA) if self.share(markers.CODE_LIKE_NA) >= 0.5 else None
 
+    def is_words(self) -> bool:
+        """Whether more values could change neither its type nor what it shows of the file."""
+        if len(self.values) < _SHARE_OF or self.share(numbers.ANY_FORMAT) >= 0.5:
+            return False
+        return not any(map(self.all, (numbers.ANY_FORMAT, dates.ISO, dates.ANY, BOOLEAN)))
+
     def has_other_dates(self) -> bool:
         return not self.all(dates.ISO) and self.all(dates.ANY)
 
@@ -70,6 +79,7 @@ class Inferred:
 
     The exception is NA among other two-letter codes, for which `with_codes` has one code of each such column.
     Later rows may settle the `unknown` columns, which have only markers, or only values such as 01/02/2024.
+    More plain values cannot change the type of a `settled` column, but for 1.10 if it `may_be_versions`.
     """
 
     spellings: dict[Key, Spelling]
@@ -79,6 +89,8 @@ class Inferred:
     with_codes: dict[Key, str]
     column_notes: list[tuple[Key, str]]
     notes: list[str]
+    settled: frozenset[Key]
+    may_be_versions: frozenset[Key]
 
 
 def infer(
@@ -111,6 +123,7 @@ def infer(
     shared = tuple(sorted(marker for marker in used if markers.is_written_by_programs(marker)))
     rest = {key: column for key, column in columns.items() if key not in spellings and "NA" in shared}
     keys = {column: key for key, column in columns.items()}
+    settled = frozenset(k for k, s in spellings.items() if k not in given and file.settles(columns[k], s))
     return Inferred(
         spellings,
         {key for key, column in columns.items() if column.is_empty},
@@ -119,6 +132,10 @@ def infer(
         {key: code for key, column in rest.items() if (code := column.code_like_na())},
         [(keys[column], note) for column, note in file.notes],
         _marker_notes([columns[key] for key in spellings]),
+        settled,
+        frozenset(
+            key for key in settled if spellings[key].type == pa.float64() and columns[key].all(_VERSION)
+        ),
     )
 
 
@@ -159,6 +176,20 @@ class Conventions:
         if self._options.decimal or max(points, commas) <= numbers.MANY * min(points, commas):
             return self._options.decimal
         return "." if points > commas else ","
+
+    @cached_property
+    def _has_commas(self) -> bool:
+        return self._options.decimal == "," or any(column.votes.comma for column in self._columns)
+
+    def settles(self, column: TextColumn, spelling: Spelling) -> bool:
+        if spelling.type == pa.int64():
+            return column.all(numbers.SIMPLE_INTEGER)
+        if spelling.type != pa.float64():
+            return spelling.type == pa.bool_() or column.all(dates.ISO)
+        # Beside decimal commas, the number of points counts.
+        if self._has_commas or column.votes.point < 2 or not column.all(numbers.PLAIN):
+            return False
+        return not (column.all(_VERSION) and column.first(r".*\.10"))
 
     def _decimal_of(self, column: TextColumn) -> str | None:
         """None if the column has values such as 1.200, and nothing settles what they are."""

@@ -1,7 +1,7 @@
 """From the batches that a format's reader gives to batches of one schema."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
@@ -45,6 +45,8 @@ class Raw:
     has_nulls: bool = False
     quoted: bytes = b""
     with_nulls: Callable[[Sequence[str]], pa.RecordBatch] | None = None
+    # The columns that were parsed on a `Guess`.
+    parsed: frozenset[Key] = frozenset()
 
     @cached_property
     def columns(self) -> dict[Key, pa.Array]:
@@ -65,6 +67,16 @@ class Raw:
         return self._encoded[key]
 
 
+@dataclass
+class Guess:
+    """Empty until the first rows are read. A reader adds the `markers` that it meets. See `guessing`."""
+
+    is_due: bool = True
+    types: dict[Key, pa.DataType] = field(default_factory=dict)
+    may_be_versions: frozenset[Key] = frozenset()
+    markers: set[str] = field(default_factory=set)
+
+
 class ReadRequest(NamedTuple):
     """A reader may use the `plan` to parse faster, and may leave out the columns that `keys` lacks."""
 
@@ -78,6 +90,8 @@ class ReadRequest(NamedTuple):
     with_labels: bool = False
     # Keeps what only a copy of the file needs: a range as its index, and dates of 'infinity'.
     to_rewrite: bool = False
+    # For those who read to the end before they plan.
+    guess: Guess | None = None
 
 
 class FileFormat(NamedTuple):
@@ -107,6 +121,9 @@ class ReadPlan:
     notes: tuple[tuple[Key, str], ...] = ()
     # It rests on the heads only.
     is_provisional: bool = False
+    # See `Inferred`.
+    settled: frozenset[Key] = frozenset()
+    may_be_versions: frozenset[Key] = frozenset()
 
     @property
     def has_markers(self) -> bool:

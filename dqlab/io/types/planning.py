@@ -21,6 +21,7 @@ from dqlab.table.labels import keys_of
 from dqlab.table.parsing import markers
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
+_FIRST_ROWS = 1000
 _NO_TYPES = (pa.null(), pa.struct([]))
 _SPELLINGS = sorted(
     spelling
@@ -43,17 +44,16 @@ def make(
     pieces: dict[Key, list[pa.Array]] = {}
     for raw in raws:
         for key, values in raw.columns.items():
-            # pandas writes a column of nothing as floats.
-            pieces.setdefault(key, []).append(pa.nulls(1, values.type) if key in raw.empty else values)
+            if key not in raw.parsed:
+                # pandas writes a column of nothing as floats.
+                pieces.setdefault(key, []).append(pa.nulls(1, values.type) if key in raw.empty else values)
     limits.check_columns(len(pieces))
     absent = [display.quoted(name) for name in options.schema if (name, 0) not in pieces]
     pieces = _with_given(pieces, options, may_add)
     stored = {key: widening.holding(found) for key, found in pieces.items()}
     declared = {key for raw in raws for key in raw.declared_text}
     text = {
-        key: pa.chunked_array(
-            [_distinct(raw, key) for raw in raws if key in raw.columns], pa.large_string()
-        ).unique()
+        key: _distinct([raw for raw in raws if key in raw.columns and key not in raw.parsed], key, options)
         for key in pieces
         if cells.is_text(stored[key])
         and ((form.untyped != "nothing" and key not in declared) or key[0] in options.schema)
@@ -113,14 +113,25 @@ def make(
         key for key, code in seen.with_codes.items() if not (keeps and has_quoted(raws, [code]))
     )
     found = ReadPlan(types, stored, spellings, form.untyped, seen.markers, keeps, frozenset(blank), coded)
+    found = replace(found, settled=seen.settled, may_be_versions=seen.may_be_versions)
     return replace(found, notes=tuple(seen.column_notes), is_provisional=not is_all), seen.notes + notes
 
 
-def _distinct(raw: Raw, key: Key) -> pa.Array:
+def _distinct(raws: Sequence[Raw], key: Key, options: ReadOptions) -> pa.Array:
+    """Of a long column of words, only the first."""
+    if sum(raw.batch.num_rows for raw in raws) > 4 * _FIRST_ROWS and key[0] not in options.schema:
+        first = cells.as_text(raws[0].columns[key][:_FIRST_ROWS]).unique()
+        if TextColumn(key[0], first).is_words():
+            return first
+    pieces = [_distinct_in(raw, key) for raw in raws]
+    return pieces[0] if len(pieces) == 1 else pa.chunked_array(pieces, pa.large_string()).unique()
+
+
+def _distinct_in(raw: Raw, key: Key) -> pa.Array:
     values = raw.columns[key]
     if values.type == pa.string():
         return cells.as_text(raw.encoded(key).dictionary)
-    return cells.as_text(pc.unique(values) if cells.is_text(values.type) else values)
+    return cells.as_text(pc.unique(values) if cells.is_text(values.type) else values).unique()
 
 
 def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
@@ -166,13 +177,13 @@ def are_in_doubt(raw: Raw, known: ReadPlan, keys: Collection[Key]) -> bool:
         return False
     for key, values in raw.columns.items():
         if key in keys and key not in known.spellings and cells.is_text(values.type):
-            unseen = _markers_in(values).difference(known.markers)
+            unseen = markers_in(values).difference(known.markers)
             if unseen and not (unseen == {"NA"} and _code_like_na(key, values)):
                 return True
     return False
 
 
-def _markers_in(values: pa.Array) -> set[str]:
+def markers_in(values: pa.Array) -> set[str]:
     """A look at each cell's first byte and length is several times quicker than hashing the cell."""
     offsets, data = text_buffers(text := values.cast(pa.large_string()))
     starts_so = (

@@ -5,7 +5,7 @@ Bytes are searched for the few rows that may be such, and only those are cut int
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, product, takewhile
 
 import numpy as np
@@ -42,6 +42,19 @@ class Block:
     is_last: bool
     next_header: tuple[int, str] | None
     ends_in_totals: bool
+    bytes_read: int
+
+    def split(self, rows: int) -> tuple["Block", "Block"]:
+        """The first so many rows, and the rest."""
+        ends = line_ends(self.data)
+        cut = int(ends[np.searchsorted(self.quotes, ends) % 2 == 0][rows - 1]) + 1
+        above, below = np.split(self.quotes, [np.searchsorted(self.quotes, cut)])
+        first = Block(
+            self.data[:cut], above, self.lines[:rows], self.skipped, False, self.next_header, False, 0
+        )
+        return first, replace(
+            self, data=self.data[cut:], quotes=below - cut, lines=self.lines[rows:], skipped=()
+        )
 
 
 def blocks(text: DecodedText, layout: CsvLayout) -> Iterator[Block]:
@@ -67,7 +80,9 @@ def blocks(text: DecodedText, layout: CsvLayout) -> Iterator[Block]:
         if (plain := dialect.as_rfc(data, quotes)) is not data:
             quotes = Dialect(dialect.separator).quotes_in(plain, line)
         skipped = tuple(Skipped.lines(found, reason) for reason, found in by_reason.items() if reason)
-        yield Block(plain, quotes, lines, skipped, is_last, rows.next_header, rows.ends_in_totals)
+        yield Block(
+            plain, quotes, lines, skipped, is_last, rows.next_header, rows.ends_in_totals, text.tell()
+        )
         if is_last:
             return
 

@@ -16,7 +16,6 @@ QUOTED = r'"(?:[^"]++|"")*+"'
 _ESCAPED = r'"(?:[^"\\]++|\\[\s\S])*+"'
 # Within a line, an apostrophe need not be doubled.
 _SINGLE_QUOTED = r"'(?:[^']++|'')*+'|'[^\r\n]*?(?<!\\)'"
-_LINE_WITHOUT_QUOTES = re.compile(r'([^"\r\n]*+)(?:\r\n|\r|\n|\Z)')
 # What follows an opening quote, if the text ends before the value does.
 _IS_CUT = {
     b'"': re.compile(rb'(?:[^"]++|"")*+\Z|(?:[^"\\]++|\\[\s\S])*+\\?\Z').match,
@@ -62,8 +61,10 @@ class Dialect:
         end = rf"{margin}(\r\n|\r|\n|\Z)|{re.escape(self.separator)}"
         cells_from = re.compile(rf"{margin}(({quoted})?[^{self.edges}]*)(?:{end})").finditer
         is_plain = not (margin or self.has_single_quotes)
+        # Where no quotes hold a separator or an escape, each separator ends a cell.
+        simple_line = re.compile(rf'([^"\r\n]*+(?:"[^"\\{self.edges}]*+"[^"\r\n]*+)*)(?:\r\n|\r|\n|\Z)').match
         while start < len(text):
-            if is_plain and (line := _LINE_WITHOUT_QUOTES.match(text, start)):
+            if is_plain and (line := simple_line(text, start)):
                 cells, stop = line[1].split(self.separator, limits.COLUMNS), line.end()
             else:
                 cells = []
@@ -106,7 +107,8 @@ class Dialect:
     def as_rfc(self, data: bytes, quotes: np.ndarray) -> bytes:
         """Whole rows with no padding, and their quotes doubled. It is `data` itself if nothing changes."""
         # pyarrow takes backslashes for escapes in all values or in none, and drops a value's first quote.
-        if len(quotes) and (b'\\"' in data or (np.frombuffer(data, np.uint8)[quotes] != ord('"')).any()):
+        has_escapes = b"\\" in data and b'\\"' in data  # One byte is far quicker to look for than two.
+        if len(quotes) and (has_escapes or (np.frombuffer(data, np.uint8)[quotes] != ord('"')).any()):
             pieces, done = [], 0
             for start, last in quotes.reshape(-1, 2).tolist():
                 if data[start] != ord('"') or data.find(b'"', start + 1, last) >= 0:
@@ -122,6 +124,8 @@ class Dialect:
 
 def unquoted(cell: str) -> str:
     cell = cell.strip()
+    if cell[:1] == cell[-1:] == '"' and cell.count('"') == 2:
+        return cell[1:-1].strip()
     return _in_rfc_quotes(cell)[1:-1].replace('""', '"').strip() if cell[:1] == '"' else cell
 
 

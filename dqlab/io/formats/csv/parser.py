@@ -1,4 +1,4 @@
-"""One block of CSV as columns. With a plan, pyarrow parses what it is sure to get right; the rest is text."""
+"""One block of CSV as columns. pyarrow parses what it is sure to get right, and the rest is text."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -13,7 +13,9 @@ from dqlab.io.formats.csv.layout import CsvLayout
 from dqlab.io.layout.rows import Row
 from dqlab.io.sources.stored import brief
 from dqlab.io.types import cells
+from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import ReadRequest
+from dqlab.io.types.planning import markers_in
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
 _PIECE = 1 << 19  # The masks of a piece stay in the processor's cache.
@@ -34,30 +36,55 @@ class Parser:
         has_commas = any(s.decimal == "," for s in spellings.values()) and layout.dialect.separator != ","
         self.decimal = "," if has_commas else "."
         self.types = {at: s.type for at, s in spellings.items() if _is_plain(s, self.decimal)}
+        # On a guess, markers are missing only in the columns that are parsed.
+        self.guess, self.may_be_versions = request.guess, set[int]()
+        if guess := request.guess:
+            self.types = {at: guess.types[keys[at]] for at in self.wanted if keys[at] in guess.types}
+            self.may_be_versions = {at for at in self.types if keys[at] in guess.may_be_versions}
         self.numbers = {at for at, kind in self.types.items() if is_numeric(kind)}
         self.with_codes = [at for at in self.wanted if plan and keys[at] in plan.with_codes]
         self.failed: set[int] = set()
 
     def parse(self, block: Block) -> pa.RecordBatch:
-        doubted = (
-            _columns_with_codes(block, self.layout) & self.numbers if self.numbers - self.failed else set()
-        )
-        if not (types := {at: kind for at, kind in self.types.items() if at not in self.failed | doubted}):
-            return self.as_text(block, self.markers)
-        try:
-            columns = self._columns(block.data, types, self.markers)
-        except pa.ArrowInvalid:
-            columns = self._text(block, self.markers)
-            self.failed |= {at for at in types if not self._casts(columns[at], types[at])} or set(types)
-        else:
-            if rounded := {at for at in types if types[at] == pa.float64() and not is_exact(columns[at])}:
-                self.failed |= rounded
-                return self.parse(block)
-        return self._batch(columns, block)
+        doubted = set(self.failed)
+        if self.numbers - doubted:
+            doubted |= _columns_with_codes(block, self.layout) & self.numbers
+        if self.may_be_versions - doubted and _has_tenth_version(block.data):
+            doubted |= self.may_be_versions
+        while types := {at: kind for at, kind in self.types.items() if at not in doubted}:
+            markers = ["", *self.guess.markers] if self.guess else self.markers
+            try:
+                columns = self._columns(block.data, types, markers)
+            except pa.ArrowInvalid:
+                doubted |= self._failing(block, types, markers)
+                continue
+            # Where all values count, one of 16 digits makes a column of whole numbers text.
+            watched = (at for at in self.numbers & types.keys() if self.guess or types[at] == pa.float64())
+            if not (too_long := {at for at in watched if not is_exact(columns[at])}):
+                return self._batch(columns, block)
+            self.failed.update(too_long)
+            doubted |= too_long
+        return self.as_text(block, self.markers)
+
+    def guessed_in(self, batch: pa.RecordBatch) -> frozenset[Key]:
+        kinds = zip(self.wanted, batch.schema.types, strict=True) if self.guess else ()
+        return frozenset(self.layout.keys[at] for at, kind in kinds if kind != pa.string())
+
+    def _failing(self, block: Block, types: Mapping[int, pa.DataType], markers: Sequence[str]) -> set[int]:
+        """A column that fails for a new marker is tried again in the next block."""
+        text = self._text(block, self.markers)
+        columns = {at: cells.without(text[at].unique(), markers) for at in types}
+        failing = {at for at in types if not self._casts(columns[at], types[at])} or set(types)
+        for at in failing:
+            if self.guess and (new := markers_in(columns[at])):
+                self.guess.markers.update(new)
+            else:
+                self.failed.add(at)
+        return failing
 
     def _casts(self, text: pa.Array, kind: pa.DataType) -> bool:
         try:
-            pc.replace_substring(pc.utf8_trim_whitespace(text.unique()), self.decimal, ".").cast(kind)
+            pc.replace_substring(pc.utf8_trim_whitespace(text), self.decimal, ".").cast(kind)
         except pa.ArrowInvalid:
             return False
         return True
@@ -84,6 +111,7 @@ class Parser:
         kinds = {at: types.get(at, pa.string()) for at in [*self.wanted, *self.unnamed] or [0]}
         if not data:
             return {at: pa.array([], kind) for at, kind in kinds.items()}
+        is_guess = bool(self.guess and types)
         table = csv.read_csv(
             # pyarrow would take the bytes of a byte order mark off the first cell.
             pa.BufferReader(b"\xef\xbb\xbf" + data if data.startswith(b"\xef\xbb\xbf") else data),
@@ -101,8 +129,8 @@ class Parser:
                 true_values=["true", "True", "TRUE"],
                 false_values=["false", "False", "FALSE"],
                 decimal_point=self.decimal,
-                strings_can_be_null=bool(markers),
-                quoted_strings_can_be_null=self.quoted_nulls,
+                strings_can_be_null=bool(markers) and not is_guess,
+                quoted_strings_can_be_null=self.quoted_nulls or is_guess,
             ),
         )
         return {
@@ -187,9 +215,17 @@ def _zeros(codes: np.ndarray, separator: str) -> np.ndarray:
     return np.concatenate(found)
 
 
-def is_exact(floats: pa.Array) -> bool:
+def _has_tenth_version(data: bytes) -> bool:
+    """Whether a number ends in .10, as version 1.10 does."""
+    codes = np.frombuffer(data, np.uint8)
+    points = np.flatnonzero((codes[:-2] == ord(".")) & (codes[1:-1] == ord("1")) & (codes[2:] == ord("0")))
+    return data.endswith(b".10") or not one_of("0123456789")[codes.take(points + 3, mode="clip")].all()
+
+
+def is_exact(numbers: pa.Array) -> bool:
     """Whether none is so large that it may be an id which lost digits. NaN fails too."""
-    values = np.frombuffer(floats.buffers()[1], np.float64, len(floats), 8 * floats.offset)
+    kind = np.float64 if numbers.type == pa.float64() else np.int64
+    values = np.frombuffer(numbers.buffers()[1], kind, len(numbers), 8 * numbers.offset)
     return not len(values) or bool(values.min() > -1e15 and values.max() < 1e15)
 
 

@@ -2,12 +2,13 @@
 
 import contextlib
 import functools
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import pyarrow as pa
 
-from dqlab.common import display, errors
+from dqlab.common import display, errors, parallel
 from dqlab.io import limits
 from dqlab.io.formats.csv.blocks import Block, blocks
 from dqlab.io.formats.csv.dialect import Dialect
@@ -21,6 +22,8 @@ from dqlab.io.types.plan import Raw, ReadRequest
 
 # A column that pyarrow failed on is read as text for so many blocks, before it is tried again.
 _PATIENCE = 16
+# The first rows, from which types are guessed: enough to show the missing markers, and quick to infer from.
+_GUESSED_CELLS, _FEWEST_GUESSED_ROWS = 20_000, 40
 
 
 def read(file: Stored, request: ReadRequest) -> Iterator[Raw]:
@@ -53,18 +56,8 @@ def read_table(text: DecodedText, layout: CsvLayout, request: ReadRequest) -> It
     if request.keys is not None:
         request = request._replace(keys={*request.keys, *(layout.keys[at] for at in layout.unnamed)})
     # A column with no name is a trailing separator until it has a value.
-    parser, hidden = Parser(layout, request), set(layout.unnamed)
-    skipped, notes = layout.skipped, list(layout.notes)
-    for number, block in enumerate(blocks(text, layout)):
-        if block.next_header and request.options.table_number is None:
-            line, header = block.next_header
-            raise _several_tables(
-                f": one starts in line {layout.first_line}, and the next in line {line}, "
-                f"with {display.quoted(header)}"
-            )
-        if number % _PATIENCE == 0:
-            parser.failed.clear()
-        batch = parser.parse(block)
+    hidden, skipped, notes = set(layout.unnamed), layout.skipped, list(layout.notes)
+    for parser, block, batch in _parsed(text, layout, request):
         for place, at in enumerate(parser.wanted):
             if at in hidden and (layout.table.body.counts[at] or has_values(batch[place])):
                 hidden.remove(at)
@@ -77,7 +70,7 @@ def read_table(text: DecodedText, layout: CsvLayout, request: ReadRequest) -> It
         yield Raw(
             batch.select(shown) if hidden else batch,
             skipped + block.skipped,
-            text.tell(),
+            block.bytes_read,
             block.is_last,
             names=[name for at, name in layout.names.items() if at not in hidden],
             notes=tuple(notes),
@@ -85,8 +78,35 @@ def read_table(text: DecodedText, layout: CsvLayout, request: ReadRequest) -> It
             has_nulls=request.plan is not None,
             quoted=block.data if len(block.quotes) else b"",
             with_nulls=functools.partial(_as_text, parser, block, shown),
+            parsed=parser.guessed_in(batch),
         )
         skipped, notes = (), []
+
+
+def _parsed(
+    text: DecodedText, layout: CsvLayout, request: ReadRequest
+) -> Iterator[tuple[Parser, Block, pa.RecordBatch]]:
+    def parse(numbered: tuple[int, Block]) -> tuple[Parser, Block, pa.RecordBatch]:
+        number, block = numbered
+        if block.next_header and request.options.table_number is None:
+            line, header = block.next_header
+            raise _several_tables(
+                f": one starts in line {layout.first_line}, and the next in line {line}, "
+                f"with {display.quoted(header)}"
+            )
+        if number % _PATIENCE == 0:
+            parser.failed.clear()
+        return parser, block, parser.parse(block)
+
+    parser, rest = Parser(layout, request), blocks(text, layout)
+    if request.guess and request.guess.is_due:
+        first, rows = next(rest), max(_FEWEST_GUESSED_ROWS, _GUESSED_CELLS // max(layout.width, 20))
+        first, *more = first.split(rows) if len(first.lines) > 2 * rows else [first]
+        yield parse((0, first))
+        parser, rest = Parser(layout, request), itertools.chain(more, rest)
+    # A stream keeps its other cores for what is done with the rows.
+    threads = parallel.thread_count() if request.guess and not text.is_all else 1
+    yield from parallel.in_order(parse, enumerate(rest), threads)
 
 
 def _as_text(parser: Parser, block: Block, shown: list[int], markers: Sequence[str]) -> pa.RecordBatch:
