@@ -2,13 +2,14 @@
 
 import copy
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial, reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from dqlab.common import parallel
 from dqlab.engines.accumulator import Accumulator
+from dqlab.engines.batches import Batch, Batches
 from dqlab.summaries.request import Job, SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table, stack
@@ -17,15 +18,6 @@ _ROWS_PER_SCAN = 2**18
 
 # Each from its first row up to, but not including, its last.
 RowSpans = tuple[tuple[int, int], ...]
-
-
-class Batch(NamedTuple):
-    """`label` is its id if it `is_named`, or else its number."""
-
-    table: Table
-    schema: Schema
-    label: Hashable
-    is_named: bool = False
 
 
 class Running(NamedTuple):
@@ -56,7 +48,7 @@ class Appended:
     """
 
     schema: Schema = field(default_factory=Schema)
-    kept: tuple[Batch, ...] = ()
+    kept: Batches = field(default_factory=Batches)
     gone: Schema = field(default_factory=Schema)
     gone_batches: int = 0
     running: dict[SummaryRequest, Running] = field(default_factory=dict)
@@ -75,22 +67,18 @@ class Appended:
         if not schema.rows:
             return cls(schema)
         running = {need: Running(held, 1) for need, held in pieces.items()}
-        return cls(schema, (), schema, 1, running, has_ranges, unbatched)
+        return cls(schema, Batches(), schema, 1, running, has_ranges, unbatched)
 
     @property
     def batches(self) -> int:
         return self.gone_batches + len(self.kept)
 
     def rows_from(self, batch: int) -> int:
-        return self._starts[-1] - self._starts[batch - self.gone_batches]
-
-    @cached_property
-    def _starts(self) -> list[int]:
-        return [0, *itertools.accumulate([batch.table.length for batch in self.kept])]
+        return self.kept[batch - self.gone_batches :].rows
 
     def add(self, batch: Batch) -> "Appended":
-        kept = (*self.kept, batch) if batch.table.length else self.kept
-        return replace(self, schema=self.schema.merge(batch.schema), kept=kept, running=dict(self.running))
+        schema, kept = self.schema.merge(batch.schema), self.kept.add(batch)
+        return replace(self, schema=schema, kept=kept, running=dict(self.running))
 
     def emptied(self) -> "Appended":
         """With no batches. It remembers which users' metrics were asked for; by each name, the newest."""
@@ -102,13 +90,16 @@ class Appended:
         last = earlier.batches - 1 - self.gone_batches
         if not earlier.kept:
             return not earlier.batches and not self.gone_batches
-        return 0 <= last < len(self.kept) and self.kept[last] is earlier.kept[-1]
+        return 0 <= last < len(self.kept) and next(self.kept[last:].names()) is next(
+            earlier.kept[-1:].names()
+        )
 
     def excess(self, keep_rows: int | None) -> int:
         """How many of the oldest batches have to go."""
         over, count = 0 if keep_rows is None else self.schema.rows - self.gone.rows - keep_rows, 0
+        schemas = self.kept.schemas()
         while over > 0:
-            over, count = over - self.kept[count].table.length, count + 1
+            over, count = over - next(schemas).rows, count + 1
         return count
 
     def evict(self, count: int, needs: Sequence[SummaryRequest]) -> "Appended":
@@ -118,7 +109,7 @@ class Appended:
         for need, (pieces, _, _) in self.catch_up(lagging).items():
             if not need.scanner.is_users and isinstance(pieces[-1], Exception):
                 raise pieces[-1]
-        gone = reduce(Schema.merge, (batch.schema for batch in self.kept[:count]), self.gone)
+        gone = reduce(Schema.merge, itertools.islice(self.kept.schemas(), count), self.gone)
         running = {n: held for n in needs if (held := self.running.get(n)) and held.batches >= gone_batches}
         return replace(self, kept=self.kept[count:], gone=gone, gone_batches=gone_batches, running=running)
 
@@ -163,7 +154,7 @@ class Appended:
     def _chunks(self, first: int) -> Iterator[Table]:
         """Small batches are scanned together."""
         waiting, rows = [], 0
-        for table, *_ in self.kept[first - self.gone_batches :]:
+        for table in self.kept[first - self.gone_batches :].tables():
             waiting.append(table)
             rows += table.length
             if rows >= _ROWS_PER_SCAN:

@@ -11,8 +11,9 @@ from typing import Any, TypeVar, cast
 
 from dqlab.common import errors
 from dqlab.common.errors import Note
-from dqlab.engines.appended import Appended, Batch, RowSpans
+from dqlab.engines.appended import Appended, RowSpans
 from dqlab.engines.base import Base, block_size, in_row_ranges
+from dqlab.engines.batches import Batch, Batches
 from dqlab.engines.engine import Engine, RuleRequest, RuleResults
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import Job, SavedAggregator, Summaries, SummaryRequest, run_jobs
@@ -88,10 +89,10 @@ class SummaryCache(Engine):
         return replace(found, summaries=self.summaries(needs), rows_by_task=(self.schema.rows,))
 
     def tables(self) -> list[Table]:
-        """The rows as they came: the base, and then each batch."""
+        """The rows as they came: the base, and then the batches, of which small ones are joined."""
         if not self.has_rows:
             raise self.rows_unavailable()
-        return [self.base.table, *(batch.table for batch in self.appended.kept)]
+        return [self.base.table, *self.appended.kept.tables()]
 
     @cached_property
     def _all_rows(self) -> Table:
@@ -122,13 +123,13 @@ class SummaryCache(Engine):
 
     def in_ranges(self, size: int | None) -> "SummaryCache":
         """With all rows cut into ranges of so many. With None, each batch is one."""
-        kept, before = [], self.base.table.length + self.appended.gone.rows
+        kept, before = Batches(), self.base.table.length + self.appended.gone.rows
         for batch in self.appended.kept:
             table = batch.table
             cut = in_row_ranges(table, size, before) if size else in_row_ranges(table, table.length)
-            kept.append(batch._replace(table=cut))
+            kept = kept.add(batch._replace(table=cut))
             before += table.length
-        return SummaryCache(self.base.in_ranges(size), replace(self.appended, kept=tuple(kept)))
+        return SummaryCache(self.base.in_ranges(size), replace(self.appended, kept=kept))
 
     def evict(self, batches: int, needs: Sequence[SummaryRequest]) -> "SummaryCache":
         return self._with_appended(self.appended.evict(batches, needs))

@@ -96,8 +96,9 @@ def _per_batch(state: State, request: MetricRequest, scope: Scope) -> tuple[pd.I
         raise errors.RowsUnavailable(f"{store.rows_unavailable()}{hint}")
     batches = store.appended.kept
     rows = store.rows()
-    targets = np.repeat(np.arange(-1, len(batches)), [table.length for table in store.tables()])
-    index = pd.Index([batch.label for batch in batches], name="batch", tupleize_cols=False)
+    sizes = [store.base.table.length, *(schema.rows for schema in batches.schemas())]
+    targets = np.repeat(np.arange(-1, len(batches)), sizes)
+    index = pd.Index([batch.label for batch in batches.names()], name="batch", tupleize_cols=False)
     return index, from_rows(
         rows, np.where(scope.mask(rows), targets, -1), len(batches), request, store.schema
     )

@@ -1,5 +1,6 @@
 """The ids of the appended batches, with fingerprints that tell a retry from other rows."""
 
+from collections import ChainMap
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dqlab.common import display, errors
+from dqlab.engines.batches import SMALL_TABLE
 from dqlab.engines.cache import SummaryCache
 from dqlab.state import codec
 from dqlab.state.withholding import FEWEST_VALUES
@@ -21,7 +23,7 @@ from dqlab.table.labels import INDEX
 from dqlab.table.table import Table, stack
 
 _HASHED = "hashed id"
-_ROWS_AT_ONCE = 2**15
+_ROWS_AT_ONCE, _TABLES_AT_ONCE = 2**15, 32
 
 
 class Fingerprint(NamedTuple):
@@ -48,10 +50,12 @@ class Fingerprint(NamedTuple):
 class BatchIds:
     """An id has several fingerprints if merged states used it for different rows.
 
-    The rows of an id in `unhashed` are still held, so hashing them can wait until it is needed.
+    The rows of an id in `unhashed` are still held, so hashing them can wait until it is needed. Small
+    tables get joined, so they do not wait long. The maps of `hashed` grow from first to last, and
+    are never changed, so that an append need not copy them.
     """
 
-    hashed: dict[Hashable, tuple[Fingerprint, ...]] = field(default_factory=dict)
+    hashed: ChainMap[Hashable, tuple[Fingerprint, ...]] = field(default_factory=ChainMap)
     unhashed: dict[Hashable, Table] = field(default_factory=dict)
     has_hidden_ids: bool = False
 
@@ -80,14 +84,25 @@ class BatchIds:
         )
 
     def added(self, batch_id: Hashable, table: Table) -> "BatchIds":
-        return BatchIds(self.hashed, self.unhashed | {batch_id: table}, self.has_hidden_ids)
+        ids = BatchIds(self.hashed, self.unhashed | {batch_id: table}, self.has_hidden_ids)
+        if len(ids.unhashed) % _TABLES_AT_ONCE:
+            return ids
+        return ids._hashing({name: own for name, own in ids.unhashed.items() if own.length <= SMALL_TABLE})
 
     @cached_property
     def without_rows(self) -> "BatchIds":
-        if not self.unhashed:
+        return self._hashing(self.unhashed)
+
+    def _hashing(self, tables: dict[Hashable, Table]) -> "BatchIds":
+        if not tables:
             return replace(self)
-        fresh = zip(self.unhashed, Fingerprint.of(list(self.unhashed.values())), strict=True)
-        return BatchIds(self.hashed | {batch_id: (one,) for batch_id, one in fresh}, {}, self.has_hidden_ids)
+        found = zip(tables, Fingerprint.of(list(tables.values())), strict=True)
+        newest: dict[Hashable, tuple[Fingerprint, ...]] = {batch_id: (one,) for batch_id, one in found}
+        older = list(self.hashed.maps)
+        while older and len(older[0]) <= 2 * len(newest):
+            newest = {**older.pop(0), **newest}
+        rest = {batch_id: table for batch_id, table in self.unhashed.items() if batch_id not in tables}
+        return BatchIds(ChainMap(newest, *older), rest, self.has_hidden_ids)
 
     def shared_with(self, other: "BatchIds") -> dict[Hashable, Fingerprint]:
         """The ids under which the other has, or may have, the same rows."""
@@ -105,7 +120,7 @@ class BatchIds:
         hashed = dict(self.without_rows.hashed)
         for batch_id, known in other.without_rows.hashed.items():
             hashed[batch_id] = tuple(dict.fromkeys([*hashed.get(batch_id, ()), *known]))
-        return BatchIds(hashed, {}, self.has_hidden_ids or other.has_hidden_ids)
+        return BatchIds(ChainMap(hashed), {}, self.has_hidden_ids or other.has_hidden_ids)
 
     def saved(self, *, values: bool) -> list[list[object]]:
         """An id may be a value, and the digest of a few rows could be found by trying values."""
@@ -124,7 +139,7 @@ class BatchIds:
         hashed: dict[Hashable, tuple[Fingerprint, ...]] = {}
         for batch_id, *parts in saved if isinstance(saved, list) else ([one] for one in saved):
             hashed[batch_id] = (*hashed.get(batch_id, ()), Fingerprint(*parts))
-        return cls(hashed, {}, any(map(_is_hidden, hashed)))
+        return cls(ChainMap(hashed), {}, any(map(_is_hidden, hashed)))
 
 
 def check_batch_id(batch_id: object) -> None:

@@ -11,8 +11,9 @@ from functools import reduce
 import numpy as np
 
 from dqlab.common import errors
-from dqlab.engines.appended import Appended, Batch, Running
+from dqlab.engines.appended import Appended, Running
 from dqlab.engines.base import Base
+from dqlab.engines.batches import Batch
 from dqlab.engines.cache import SummaryCache
 from dqlab.state.grid import filled_windows, newest_window
 from dqlab.state.options import Options
@@ -39,8 +40,7 @@ def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> 
     """The rows from the cutoff on, and those that have no time."""
     if cutoff is None or layout.time is None:
         return table, schema
-    instants = layout.instants(table)
-    kept = np.flatnonzero((instants >= cutoff) | (instants == times.NO_TIME))
+    kept = np.flatnonzero(_is_recent(table, layout, cutoff))
     if len(kept) == table.length:
         return table, schema
     table = table.subset(kept)
@@ -51,17 +51,24 @@ def recent(table: Table, schema: Schema, layout: Layout, cutoff: int | None) -> 
     )
 
 
+def _is_recent(table: Table, layout: Layout, cutoff: int) -> np.ndarray:
+    instants = layout.instants(table) if layout.time else np.full(table.length, times.NO_TIME)
+    return (instants >= cutoff) | (instants == times.NO_TIME)
+
+
 def expired(
     store: SummaryCache, layout: Layout, cutoff: int, needs: Sequence[SummaryRequest]
 ) -> SummaryCache:
     old = store.appended
-    kept = tuple(Batch(*recent(b.table, b.schema, layout, cutoff), b.label, b.is_named) for b in old.kept)
+    kept = old.kept.changed(
+        lambda batch: Batch(*recent(batch.table, batch.schema, layout, cutoff), batch.label, batch.is_named),
+        spares=lambda table: bool(_is_recent(table, layout, cutoff).all()),
+    )
     table, schema = recent(store.base.table, store.base.schema, layout, cutoff)
     base = store.base if table is store.base.table else Base(table, schema, store.base)
-    schema = reduce(Schema.merge, (batch.schema for batch in kept), Schema())
-    kept = tuple(batch for batch in kept if batch.table.length)
+    schema = reduce(Schema.merge, kept.schemas(), _emptied(old.schema))
     asked = {need: Running((), 0) for need in needs if need.scanner.is_users}
-    all_kept = Appended(_emptied(old.schema).merge(schema), kept, running=asked)
+    all_kept = Appended(schema, kept, running=asked)
     if store.has_rows:
         return SummaryCache(base, old if schema.rows == old.schema.rows else all_kept)
     summaries = _appended_summaries(store, layout, cutoff, needs)

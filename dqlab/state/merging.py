@@ -87,7 +87,7 @@ def _has_not_expired(state: State, other: State, batches: dict[Hashable, Fingerp
 
 def _holds(state: State, batches: dict[Hashable, Fingerprint]) -> bool:
     return state.store.has_rows and batches.keys() <= {
-        b.label for b in state.store.appended.kept if b.is_named
+        b.label for b in state.store.appended.kept.names() if b.is_named
     }
 
 
@@ -96,7 +96,7 @@ def _without(state: State, batches: dict[Hashable, Fingerprint]) -> State | None
     if any(one.digest is None for one in batches.values()):
         return None
     store = state.store
-    kept = {batch.label for batch in store.appended.kept if batch.is_named}
+    kept = {batch.label for batch in store.appended.kept.names() if batch.is_named}
     if sum(one.rows or 0 for label, one in batches.items() if label not in kept) != store.appended.gone.rows:
         return None
     appended = store.appended.emptied()

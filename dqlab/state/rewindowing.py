@@ -70,7 +70,7 @@ def _with_late_time(store: SummaryCache, options: Options, before: Schema) -> La
     stamps = [key for key, kind in store.schema.kinds.items() if kind == kinds.TIMESTAMP]
     if options.time != AUTO or len(stamps) != 1 or before.kinds.get(stamps[0]) != kinds.EMPTY:
         return None
-    newest = store.appended.kept[-1]
+    [newest] = store.appended.kept[-1:]
     latest = (
         store if store.has_rows else SummaryCache().rebase(newest.table, store.schema, keep_appended=False)
     )

@@ -9,8 +9,9 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.common.types import TableLike, TimeLike
-from dqlab.engines.appended import Batch, RowSpans
+from dqlab.engines.appended import RowSpans
 from dqlab.engines.base import in_row_ranges
+from dqlab.engines.batches import Batch
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.read_errors import ReadErrors
 from dqlab.state import expiry, rewindowing

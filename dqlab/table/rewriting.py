@@ -11,7 +11,8 @@ import pandas as pd
 import pyarrow as pa
 
 from dqlab.table.arrow_types import without_views
-from dqlab.table.labels import ColumnKey
+from dqlab.table.joining import joined_snapshots
+from dqlab.table.labels import ColumnKey, keys_of
 from dqlab.table.table import Table, stack
 
 if TYPE_CHECKING:
@@ -33,23 +34,16 @@ class Original:
     def of(cls, tables: Sequence[Table]) -> "Original":
         tables = [table for table in tables if table.length] or tables[:1]
         whole = stack(tables)
-        held: list[pd.DataFrame | pa.Table] = [
-            table.original[0] if table.original else None for table in tables
-        ]
-        labels = [key.label for key in whole.keys]
+        held = joined_snapshots(tables)
+        if isinstance(held, pd.DataFrame) and keys_of(held.columns) == whole.keys:
+            return cls(held)
+        if isinstance(held, pa.Table) and keys_of(held.column_names) == whole.keys:
+            with contextlib.suppress(ValueError, pa.ArrowException):
+                plain = pa.schema(map(without_views, held.schema))
+                frame = held if plain == held.schema else held.cast(plain)
+                frame = frame.to_pandas(types_mapper=_arrow_dtype, ignore_metadata=True)
+                return cls(frame, held.schema, tables[0].original[1])
         # Batches that do not line up, or lost rows to expiry, are put together from their columns.
-        with contextlib.suppress(ValueError, pd.errors.InvalidIndexError, pa.ArrowException):
-            if all(isinstance(one, pd.DataFrame) for one in held):
-                frame = held[0] if len(held) == 1 else pd.concat(held)
-                if frame.shape[1] == len(labels) and (len(held) == 1 or list(frame.columns) == labels):
-                    return cls(frame)
-            elif all(isinstance(one, pa.Table) for one in held):
-                arrow = pa.concat_tables(held, promote_options="permissive") if held[1:] else held[0]
-                if arrow.column_names == labels:
-                    plain = pa.schema(map(without_views, arrow.schema))
-                    frame = arrow if plain == arrow.schema else arrow.cast(plain)
-                    frame = frame.to_pandas(types_mapper=_arrow_dtype, ignore_metadata=True)
-                    return cls(frame, arrow.schema, tables[0].original[1])
         return cls(whole.to_labelled_frame())
 
     def like(self, frame: pd.DataFrame) -> pd.DataFrame | pa.Table:

@@ -49,6 +49,10 @@ class Table:
             self._columns[key] = self._column(key)
         return self._columns[key]
 
+    def series(self, key: ColumnKey) -> pd.Series | None:
+        """A column in its own dtype, which must not be changed. None if the rows came without it."""
+        return self._series(key)
+
     def derived(self, name: Hashable, compute: Callable[[], T]) -> T:
         """Something computed from these rows once, however many threads ask for it."""
         if name not in self._derived:
@@ -150,12 +154,12 @@ def stack(tables: Sequence[Table]) -> Table:
         held = [
             (piece, offset)
             for table, offset in zip(tables, offsets, strict=True)
-            if (piece := table._series(key)) is not None and _has_values(table, key, piece)
+            if (piece := table.series(key)) is not None and _has_values(table, key, piece)
         ]
         if len(held) == len(tables):
-            return pd.concat([piece for piece, _ in held], ignore_index=True)
+            return pd.concat([piece for piece, _ in held], ignore_index=True, sort=False)
         pieces = [piece.set_axis(pd.RangeIndex(offset, offset + len(piece))) for piece, offset in held]
-        return pd.concat(pieces).reindex(pd.RangeIndex(length)) if pieces else None
+        return pd.concat(pieces, sort=False).reindex(pd.RangeIndex(length)) if pieces else None
 
     return Table(
         tuple(dict.fromkeys(key for table in tables for key in table.keys)),
