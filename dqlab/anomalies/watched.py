@@ -14,6 +14,7 @@ from dqlab.anomalies.closures import has_closed_days
 from dqlab.anomalies.coverage import covered_shares, stamps_in
 from dqlab.anomalies.joint_gaps import beyond_companions
 from dqlab.anomalies.signal import Signal, typical
+from dqlab.anomalies.sorted_text import is_sorted
 from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.text_signals import of_text
 from dqlab.anomalies.users_signals import OUTLIER_RATE, users_signals
@@ -32,6 +33,7 @@ from dqlab.state.retention import windowed_pairs
 from dqlab.state.state import State
 from dqlab.summaries import ragged
 from dqlab.summaries.by_cell import CellSummary
+from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.comoments import CoMoments
 from dqlab.summaries.request import Columns
 from dqlab.summaries.typed import TypedSummary
@@ -111,11 +113,7 @@ def watched(state: State) -> Watched:
                 if columns in lacking or (group is not None and set(columns) & set(layout.by)):
                     continue
                 content = summary.regrouped(targets, len(grid))
-                if (
-                    group is None
-                    and len(columns) == 1
-                    and tells_the_time(meaning_of(state, columns[0]), content, grid)
-                ):
+                if group is None and len(columns) == 1 and _is_clock(state, grid, columns[0], content):
                     clocks.update(columns)
                 if len(columns) == 1 and state.schema.kinds[columns[0]] in kinds.NUMERIC:
                     lopsided[columns[0]] = _is_lopsided(content.ordered)
@@ -149,6 +147,13 @@ def with_own(signals: list[Signal], own: list[Signal]) -> list[Signal]:
     kept = [one for one in signals if one.metric != OUTLIER_RATE or one.columns not in replaced]
     known = [(one.metric, one.columns, one.options) for one in kept] if own else []
     return kept + [one for one in own if (one.metric, one.columns, one.options) not in known]
+
+
+def _is_clock(state: State, grid: Grid, key: ColumnKey, content: ColumnSummary) -> bool:
+    """In ranges of rows, a column by which the rows are sorted tells their place as a date would."""
+    return tells_the_time(meaning_of(state, key), content, grid) or (
+        bool(state.layout.rows) and is_sorted(content.lane(kinds.TEXT))
+    )
 
 
 def _lacks_counts(summary: CellSummary | Exception) -> bool:
@@ -225,17 +230,16 @@ def _of_numbers(columns: Columns, lane: TypedSummary, unit: float) -> Iterator[S
         yield signal.of_spread(columns, spreads, n, typical(n * tally.m4 / tally.m2**2, _HEAVY_WINDOWS))
     if lane.counts is None:
         return
-
-    def quantiles(q: Any) -> np.ndarray:
-        return np.where(n > 0, lane_quantile(lane, np.clip(q, 0, 1)).values.astype(float), np.nan) / unit
-
     # The ranks three standard errors either way show when a median sits in a gap between values.
     reach = 1.5 / np.sqrt(np.maximum(n, 1))
-    margins = np.fmax((quantiles(0.5 + reach) - quantiles(0.5 - reach)) / 3, margins)
+    shares = np.clip(np.broadcast_arrays(0.25, 0.5 - reach, 0.5, 0.5 + reach, 0.75), 0, 1)
+    quantiles = np.where(n > 0, lane_quantile(lane, shares).values.astype(float), np.nan) / unit
+    lower, below, medians, above, upper = quantiles
+    margins = np.fmax((above - below) / 3, margins)
     # Among many zeros a median may be 0 by chance, which a logarithm would put far off.
     is_skewed = is_skewed and tally.zeros.sum() < n.sum() / 4
-    yield signal.of_level("median", columns, quantiles(0.5), n, margins, within, is_skewed)
-    low, high = typical(quantiles(0.25), 0.25), typical(quantiles(0.75), 0.75)
+    yield signal.of_level("median", columns, medians, n, margins, within, is_skewed)
+    low, high = typical(lower, 0.25), typical(upper, 0.75)
     if high > low and unit == 1:
         yield _of_outliers(columns, lane, *tails.fences(low, high))
 
