@@ -53,8 +53,9 @@ def test_one_thread_gives_what_four_give(name, all_flights, folder, set_cpu_coun
     frame = all_flights.iloc[::3]
     set_cpu_count(1)
     alone = CALLS[name](frame, folder / f"{name}-1")
-    assert [name for name in started if name.startswith(("dqlab_", "dqlab-reader"))] == []
+    assert [thread for thread in started if thread.startswith(("dqlab_", "dqlab-reader"))] == []
     set_cpu_count(4)
     together = CALLS[name](frame, folder / f"{name}-4")
-    assert any(name.startswith("dqlab") for name in started)
+    # A CSV file is parsed on Arrow's own threads, which Python does not see.
+    assert name == "read" or any(thread.startswith("dqlab") for thread in started)
     pd.testing.assert_frame_equal(alone, together, check_exact=True)
