@@ -86,3 +86,10 @@ def test_the_zeros_of_a_sketched_column_are_a_share_of_all_its_rows():
     amounts = random.lognormal(size=150_000) * (random.random(150_000) > 0.05)
     [rule] = [rule for rule in pd.DataFrame({"x": amounts}).dq.suggest() if rule.short_name == "share"]
     assert rule.evidence == f"Seen in {np.sum(amounts == 0):,} of 150,000 rows."
+
+
+def test_a_sum_is_found_beside_numbers_as_text_with_a_stray_cell():
+    a, b, c = np.random.default_rng(0).integers(0, 1000, (3, 500))
+    suite = pd.DataFrame({"a": a, "b": b, "total": a + b, "c": ["T", *map(str, c[1:] / 4)]}).dq.suggest()
+    assert {"a", "b", "total"} in [set(rule.columns) for rule in suite]
+    assert not any("Not learned" in note for note in suite.notes)

@@ -24,6 +24,7 @@ from dqlab.table.table import Table
 from dqlab.validation.arguments import checked_label, checked_labels
 from dqlab.validation.checks.base import BatchCheck, Check, Readings, argument, spelled_range
 from dqlab.validation.checks.factory import Limit, rule_function, rule_of, spread
+from dqlab.validation.checks.key_hashes import repeats_in, shared_rows
 from dqlab.validation.checks.seasonal import CalendarCheck, Seasons, bounds_of, checked_seasons, in_words
 from dqlab.validation.checks.short_batches import GROWING, ShortParts
 from dqlab.validation.data.comparing import is_word, kind_of
@@ -58,16 +59,16 @@ def _metric(value: object, name: str) -> object:
 def repeated_rows(parts: Segments, keys: tuple[ColumnKey, ...] = ()) -> np.ndarray:
     """Each part's `duplicate_rows` in one pass, where the metric would take the parts one by one."""
 
-    def hashed(table: Table, chosen: Sequence[ColumnKey], rows: np.ndarray) -> pd.Index:
-        return pd.Index(mix(hash_rows(table, chosen)) + parts.of_row[rows].astype(np.uint64))
+    def hashed(table: Table, chosen: tuple[ColumnKey, ...], rows: np.ndarray) -> np.ndarray:
+        return mix(hash_rows(table, chosen)) + parts.of_row[rows].astype(np.uint64)
 
     def count() -> np.ndarray:
         table = parts.context.table
         chosen, rows = keys or (*table.keys, INDEX), np.arange(table.length)
         if (step := len(chosen) // _FIRST_COMPARED) > 1:
-            rows = np.flatnonzero(hashed(table, chosen[::step], rows).duplicated(keep=False))
+            rows = shared_rows(hashed(table, chosen[::step], rows))
             table = table.take(rows)
-        return parts.tally(rows[hashed(table, chosen, rows).duplicated()] if len(rows) else rows)
+        return parts.tally(rows[repeats_in(hashed(table, chosen, rows))] if len(rows) else rows)
 
     return parts.context.shared(("repeated rows", parts, keys), count)
 
@@ -235,7 +236,7 @@ class MetricBand(CalendarCheck):
         if obstacle := request.obstacle(parts.context.schema):
             is_empty = any(not parts.context.schema.has_values(key) for key in request.columns)
             raise (NotEvaluated if is_empty else errors.BadType)(obstacle.reason)
-        if self.metric == "duplicate_rows" and parts.count > 1 and parts.context.source is not None:
+        if self.metric == "duplicate_rows" and parts.rows.any() and parts.context.source is not None:
             found = WindowValues(repeated_rows(parts, request.columns), np.zeros(parts.count))
         else:
             found = parts.measure(request)

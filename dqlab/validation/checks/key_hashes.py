@@ -6,6 +6,7 @@
 from collections.abc import Collection, Hashable, Sequence
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -64,6 +65,19 @@ def stored_hashes(table: Table, keys: Columns, earlier: Schema) -> list[np.ndarr
         as_read += _read_as(hashes, column, families, salt)
         as_text += _spelled(hashes, column, salt) if kinds.TEXT in families else hashes
     return [as_they_are, *(form for form in (as_read, as_text) if not np.array_equal(form, as_they_are))]
+
+
+def shared_rows(hashes: np.ndarray) -> np.ndarray:
+    """The positions whose hash another has too. Where few do, a sort is quicker than a hash table of all."""
+    ordered = np.sort(hashes)
+    twice = ordered[1:][ordered[1:] == ordered[:-1]]
+    return np.flatnonzero(pd.Series(hashes, copy=False).isin(twice)) if len(twice) else np.zeros(0, np.intp)
+
+
+def repeats_in(hashes: np.ndarray) -> np.ndarray:
+    """The positions whose hash an earlier one has."""
+    rows = shared_rows(hashes)
+    return rows[pd.Series(hashes[rows]).duplicated().to_numpy()] if len(rows) else rows
 
 
 def _joined(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ from dqlab.table.hashing import mix
 from dqlab.validation.arguments import checked_label, checked_labels, required_labels
 from dqlab.validation.checks.base import CheckScope, ForeignTable, Marks, RowCheck, argument, named
 from dqlab.validation.checks.factory import rule_function, rule_of, spread
-from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, stored_hashes
+from dqlab.validation.checks.key_hashes import hashes_beside, joint_hashes, repeats_in, stored_hashes
 from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import Segments
 from dqlab.validation.rule import Rule, RuleOptions
@@ -103,16 +103,18 @@ class Unique(RowCheck):
     def marks(self, parts: Segments) -> Marks:
         hashes, complete = joint_hashes(parts.context, self.columns, alone=True)
         hashes = hashes if self.across_batches else _within(parts, hashes)
-        repeats = pd.Series(hashes, copy=False).duplicated().to_numpy() & complete
+        repeats = repeats_in(hashes)
+        repeats = repeats[complete[repeats]]
         if not self.across_batches:
-            return Marks(np.flatnonzero(repeats), complete)
+            return Marks(repeats, complete)
         is_old = self._seen_before(parts.context) & complete
         remark = (
             f"An earlier batch has the key of {display.count(int(is_old.sum()), 'row')}."
             if is_old.any()
             else ""
         )
-        return Marks(np.flatnonzero(repeats | is_old), complete, remark)
+        is_old[repeats] = True
+        return Marks(np.flatnonzero(is_old), complete, remark)
 
     def key_hashes(self, context: ValidationContext) -> np.ndarray:
         return _lines_of_hashes(context, self.columns)

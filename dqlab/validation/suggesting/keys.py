@@ -12,6 +12,7 @@ from dqlab.common import display
 from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
 from dqlab.meanings import names
 from dqlab.meanings.sample import distinct_in
+from dqlab.summaries import ragged
 from dqlab.summaries.request import Columns
 from dqlab.table import kinds, meanings
 from dqlab.table.hashing import hash_values
@@ -35,8 +36,7 @@ BY_CHANCE = "It may not hold by design"
 
 def _repeats(context: ValidationContext, keys: Columns) -> tuple[int, int]:
     hashes, complete = joint_hashes(context, list(keys))
-    rows = int(complete.sum())
-    return rows, rows - len(pd.unique(hashes[complete]))
+    return int(complete.sum()), int(np.sum(~ragged.run_starts(np.sort(hashes[complete]))))
 
 
 def _key(
@@ -196,8 +196,8 @@ _MOST_SHARED = 8
 
 
 def _is_key(other: ValidationContext, keys: Columns) -> bool:
-    hashes, complete = joint_hashes(other, list(keys))
-    return len(pd.unique(hashes[complete])) >= _UNIQUE_ENOUGH * max(other.schema.rows, 1)
+    rows, repeats = _repeats(other, keys)
+    return rows - repeats >= _UNIQUE_ENOUGH * max(other.schema.rows, 1)
 
 
 def _names_agree(ours: ColumnKey, theirs: ColumnKey, table: str) -> bool:

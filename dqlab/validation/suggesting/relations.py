@@ -146,10 +146,11 @@ def arithmetic(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Itera
             column = study.context.respelled([key]).column(key)
             values, is_known = comparing.read_as(column, meaning.kind)
             is_time, is_duration = meaning.kind == kinds.TIMESTAMP, meaning.kind == kinds.DURATION
-            floats = values.astype(float)
-            floats[~is_known] = np.nan
+            floats = (values if is_known.all() else np.where(is_known, values, np.nan)).astype(
+                float, copy=False
+            )
             if is_time or is_duration:
-                floats /= kinds.NANOSECONDS["s"]
+                floats = floats / kinds.NANOSECONDS["s"]
             columns[key] = Quantity(floats, is_time, is_duration)
     for fit in formulas(columns):
         if (stated := fit.expectation) is not None:
