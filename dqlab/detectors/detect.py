@@ -2,7 +2,6 @@
 
 import contextlib
 import copy
-from collections.abc import Iterator
 
 from dqlab.common import progress
 from dqlab.detectors.defect import Defect
@@ -13,8 +12,6 @@ from dqlab.detectors.registry import (
     CELL_DETECTORS,
     COLUMN_DETECTORS,
     TABLE_DETECTORS,
-    Detector,
-    OfColumn,
     Stage,
     registered,
 )
@@ -43,7 +40,7 @@ def survey(state: State) -> Findings:
             columns.append(column := ColumnEvidence.of(state, key))
             for of_column in of_columns:
                 with guard(of_column.subject, key):
-                    found.extend(_findings_of(of_column, column))
+                    found.extend(of_column.detect(column))
     for of_table in registered(TABLE_DETECTORS):
         if schema.rows or not of_table.needs_rows:
             with guard(of_table.subject):
@@ -74,25 +71,8 @@ def wrong_values(state: State, key: ColumnKey) -> list[Finding]:
     for detector in registered(COLUMN_DETECTORS):
         if detector.marks_values:
             with contextlib.suppress(NotChecked):
-                found.extend(_findings_of(detector, column))
+                found.extend(detector.detect(column))
     return found
-
-
-def _findings_of(detector: Detector[OfColumn], column: ColumnEvidence) -> Iterator[Finding]:
-    """Findings, fixes, rules and imputers all ask for those that mark values, so these are kept."""
-    known = column.state.remembered(_marks) if detector.marks_values else {}
-    if (name := (detector, column.key)) in known:
-        yield from known[name]
-        return
-    found = []
-    for one in detector.detect(column):
-        found.append(one)
-        yield one
-    known[name] = found
-
-
-def _marks(state: State) -> dict[tuple[Detector[OfColumn], ColumnKey], list[Finding]]:
-    return {}
 
 
 def search_cells(state: State) -> CellSearch:

@@ -1,8 +1,9 @@
 """What the detectors of columns and of tables read."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeVar
 
 from dqlab.detectors.finding import Finding, subject
 from dqlab.meanings.inference import meaning_of
@@ -14,6 +15,8 @@ from dqlab.table import kinds
 from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import Meaning
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,15 @@ class ColumnEvidence:
     @property
     def present(self) -> int:
         return int(self.summary.present[0])
+
+    def remembered(self, compute: Callable[["ColumnEvidence"], T]) -> T:
+        """Once for each version of the data, for findings, fixes, rules and imputers alike."""
+        known: dict[tuple[object, ColumnKey], T] = self.state.store.remembered(
+            (ColumnEvidence, self.state.options), dict
+        )
+        if (name := (compute, self.key)) not in known:
+            known[name] = compute(self)
+        return known[name]
 
     def finding(self, severity: str, kind: str, rows: int, predicate: str) -> Finding:
         """The sentence starts with the column's name."""

@@ -192,11 +192,12 @@ class Findings(display.Result):
         parts = [(at, found.kind, own) for at, found in enumerate(self._found) for own in found.cells]
         sizes, none = [len(own.rows) for *_, own in parts], np.zeros(0, dtype=object)
         labels = pd.Series([own.column.label for *_, own in parts], dtype=object)
+        named = pd.Series([kind for _, kind, _ in parts], dtype=str)
         return pd.DataFrame(
             {
                 "finding": np.repeat([at for at, *_ in parts], sizes).astype(int),
-                "kind": pd.Series(np.repeat([kind for _, kind, _ in parts], sizes), dtype=str),
-                "row": np.concatenate([none, *(own.rows for *_, own in parts)]).astype(int),
+                "kind": named.repeat(sizes).reset_index(drop=True),
+                "row": np.concatenate([np.zeros(0, int), *(own.rows for *_, own in parts)]).astype(int),
                 "column": labels.repeat(sizes).reset_index(drop=True),
                 "value": pd.Series(np.concatenate([none, *(own.values for *_, own in parts)]), dtype=object),
                 "expected": pd.Series(

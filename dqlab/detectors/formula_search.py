@@ -100,8 +100,8 @@ def _ages(times: list[ColumnKey], numbers: list[ColumnKey], probe: Values) -> It
 
 
 def _median(values: np.ndarray) -> float:
-    known = values[np.isfinite(values)]
-    return float(np.median(known)) if len(known) else np.nan
+    known = np.sort(values[np.isfinite(values)])
+    return float(known[len(known) // 2] + known[(len(known) - 1) // 2]) / 2 if len(known) else np.nan
 
 
 def _sums(keys: list[ColumnKey], probe: Values) -> Iterator[list[Formula]]:
@@ -131,9 +131,10 @@ def _shifted(relation: Relation, target: Term, keys: list[ColumnKey], probe: Val
 
 def _with_rare_terms(formula: Sum, keys: list[ColumnKey], probe: Values) -> Sum:
     """A part that is nearly always 0, such as a toll, may be so in a whole sample."""
-    for key, sign in itertools.product(keys, (1, -1)):
-        if key not in formula.keys and 0 < np.mean(is_used := probe[key] != 0) < 0.5:
-            gap = (probe[formula.target] - formula.of(probe))[is_used]
+    rare = [key for key in keys if 0 < 2 * np.count_nonzero(probe[key]) < len(probe[key])]
+    for key, sign in itertools.product(rare, (1, -1)):
+        if key not in formula.keys:
+            gap = (probe[formula.target] - formula.of(probe))[is_used := probe[key] != 0]
             if np.mean(np.isclose(gap, sign * probe[key][is_used])) > 0.5:
                 formula = replace(formula, terms=(*formula.terms, (Term((key,)), sign)))
     return formula
@@ -175,6 +176,15 @@ def _solved(relation: Relation, target: Term) -> tuple[tuple[Term, int], ...]:
     return tuple((term, -power * relation[target]) for term, power in relation.items() if term != target)
 
 
+def _commonest_whole(weights: np.ndarray, largest: int) -> list[tuple[int, ...]]:
+    """Of the rows that are near whole numbers, the two that are most frequent once rounded."""
+    if not len(weights):
+        return []
+    whole = weights.round()
+    is_near = (np.abs(whole).max(axis=1) <= largest) & (np.abs(weights - whole).max(axis=1) < 0.35)
+    return [powers for powers, _ in Counter(map(tuple, whole[is_near].astype(int).tolist())).most_common(2)]
+
+
 def _relations(terms: Sequence[Term], values: Sequence[np.ndarray], largest: int) -> Iterator[Relation]:
     """Whole coefficients, up to `largest`, with which some of the terms add up to a constant."""
     if len(terms) < 2:
@@ -198,12 +208,9 @@ def _relations(terms: Sequence[Term], values: Sequence[np.ndarray], largest: int
     variances, weights = gram.diagonal(axis1=1, axis2=2).copy(), np.tile(np.eye(size), (_SAMPLES, 1, 1))
     for at in range(size):
         left, own = gram[:, at, at] / variances[:, at], weights[:, at]
-        whole = own.round()
-        is_near = (left < _UNEXPLAINED) & (np.abs(whole).max(axis=1) <= largest)
-        is_near &= np.abs(own - whole).max(axis=1) < 0.35
-        for powers, _ in Counter(map(tuple, whole[is_near].astype(int).tolist())).most_common(2):
+        for powers in _commonest_whole(own[left < _UNEXPLAINED], largest):
             if np.count_nonzero(powers) > 1:
                 yield {terms[one]: power for one, power in zip(chosen, powers, strict=True) if power}
         slopes = np.where((left > _COLLINEAR)[:, None], gram[:, at + 1 :, at] / gram[:, at, at, None], 0)
-        gram[:, at + 1 :] -= slopes[:, :, None] * gram[:, None, at]
-        weights[:, at + 1 :] -= slopes[:, :, None] * weights[:, None, at]
+        gram[:, at + 1 :, at + 1 :] -= slopes[:, :, None] * gram[:, None, at, at + 1 :]
+        weights[:, at + 1 :, : at + 1] -= slopes[:, :, None] * weights[:, None, at, : at + 1]

@@ -1,9 +1,10 @@
 """Arithmetic between columns: a formula, and its test on the rows within the rounding that they show."""
 
 import math
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -66,7 +67,7 @@ class Term(NamedTuple):
     scale: float = 0
 
     def of(self, values: Values) -> np.ndarray:
-        product = np.prod([values[key] for key in self.keys], axis=0)
+        product = reduce(operator.mul, [values[key] for key in self.keys])
         return 1 + self.scale * product if self.scale else product
 
     def __str__(self) -> str:
@@ -92,6 +93,9 @@ class Formula:
     def of(self, values: Values) -> np.ndarray:
         raise NotImplementedError
 
+    def _signed_sum(self, values: Values) -> np.ndarray:
+        return reduce(operator.add, [sign * term.of(values) for term, sign in self.terms])
+
     def _joined(self, start: str, plus: str, minus: str) -> str:
         text = start
         for term, power in sorted(self.terms, key=lambda entry: entry[1] < 0):
@@ -106,7 +110,7 @@ class Formula:
 
 class Sum(Formula):
     def of(self, values: Values) -> np.ndarray:
-        return np.sum([sign * term.of(values) for term, sign in self.terms], axis=0) + self.constant
+        return self._signed_sum(values) + self.constant
 
     def __str__(self) -> str:
         if not self._has_a_first_term:
@@ -130,7 +134,7 @@ class Elapsed(Formula):
     """The time between two columns, in units of `constant` seconds."""
 
     def of(self, values: Values) -> np.ndarray:
-        return np.sum([sign * term.of(values) for term, sign in self.terms], axis=0) / self.constant
+        return self._signed_sum(values) / self.constant
 
     def __str__(self) -> str:
         divisor = "" if self.constant == 1 else f" / {self.constant:.12g}"
@@ -198,7 +202,7 @@ def fitted(formula: Formula, columns: Mapping[ColumnKey, Quantity], rows: np.nda
     if len(actual) < FEWEST_ROWS or not actual.any():
         return None
     gap, limits = np.abs(actual - expected[is_tested]), _limits(formula, columns, values)
-    counts = [int(np.sum(gap > limit)) for limit in limits]
+    counts = [np.count_nonzero(gap > limit) for limit in limits]
     if counts[-1] > MOST_BROKEN * len(gap):
         return None
     # Rounding shows in many rows. Where it would explain only a few, they are wrong.
@@ -246,8 +250,9 @@ def _limits(formula: Formula, columns: Mapping[ColumnKey, Quantity], values: Val
         noise = np.maximum(noise * 10, np.median(np.abs(values[formula.target])) * _FINEST_STEP)
     if isinstance(formula, Elapsed) and formula.constant > _LONG_UNIT:
         step += _CALENDAR_ERROR / formula.constant
-    moved = (formula.of({**values, key: values[key] + columns[key].error}) for key in formula.keys[1:])
-    inherited = np.nansum([np.abs(one - expected) for one in moved], axis=0)
+    rounded = [key for key in formula.keys[1:] if columns[key].error]
+    moved = (formula.of({**values, key: values[key] + columns[key].error}) for key in rounded)
+    inherited = sum(np.fmax(np.abs(one - expected), 0) for one in moved)
     return [noise, noise + step, noise + step + 1.1 * inherited]
 
 

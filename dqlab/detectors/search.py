@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from dqlab.anomalies.structure import structure_of
 from dqlab.anomalies.timestamps import lines_of, suggested_by
@@ -73,6 +74,7 @@ class CellSearch:
         self._state = self.frame, state
         self._coded: dict[ColumnKey, tuple[pd.Series, CodedColumn | None]] = {}
         self._words: dict[ColumnKey, tuple[CodedColumn, pd.Series]] = {}
+        self._labels: dict[ColumnKey, tuple[pd.Series, pa.Array]] = {}
         self._causes: dict[ColumnKey, list[ColumnKey]] | None = None
         self._votes: dict[tuple[ColumnKey, ColumnKey], Votes] = {}
         self._order: tuple[list[pd.Series], pd.Series] | None = None
@@ -118,7 +120,9 @@ class CellSearch:
     def numbers(self, key: ColumnKey) -> pd.Series:
         """A column as floats, however it is stored. NaN where a cell is no number."""
         values = self.frame.columns[key]
-        return values if values.dtype == float else pd.to_numeric(values, errors="coerce").astype(float)
+        if values.dtype.kind not in "iuf":
+            values = pd.to_numeric(values, errors="coerce")
+        return values if values.dtype == float else values.astype(float)
 
     @cached_property
     def quantities(self) -> dict[ColumnKey, Quantity]:
@@ -204,6 +208,13 @@ class CellSearch:
                 counts = counts[np.fromiter((isinstance(value, str) for value in values), bool, len(values))]
             self._words[key] = coded, counts
         return self._words[key][1]
+
+    def labels(self, key: ColumnKey) -> pa.Array:
+        """The texts of `words`, in Arrow."""
+        words = self.words(key)
+        if key not in self._labels or self._labels[key][0] is not words:
+            self._labels[key] = words, pa.array(escaped(words).index.to_numpy(), pa.large_string())
+        return self._labels[key][1]
 
     def unexplained(self, suspects: np.ndarray, apart_from: Sequence[ColumnKey]) -> np.ndarray:
         """The suspect rows, less those that fill a group of another column, as slips do not."""
@@ -296,9 +307,9 @@ def seconds_of(values: pd.Series) -> np.ndarray:
 
 def escaped(words: pd.Series) -> pd.Series:
     """The counts of words, with any lone surrogate written as an escape, since Arrow cannot hold one."""
-    spelled = [
-        word if word.isascii() else word.encode(errors="backslashreplace").decode() for word in words.index
-    ]
+    if all(map(str.isascii, held := words.index.to_numpy(object))):
+        return words
+    spelled = [word.encode(errors="backslashreplace").decode() for word in held]
     return words.set_axis(pd.Index(spelled, dtype=object))
 
 

@@ -133,7 +133,11 @@ def _gather(code: str, known: Mapping[str, object], sources: dict[str, str], imp
             continue
         if inspect.ismodule(held := known[name]):
             imports.add(f"import {name}" if name == held.__name__ else f"import {held.__name__} as {name}")
-        elif inspect.isfunction(held) and held.__module__.startswith("dqlab."):
+        elif (
+            callable(held)
+            and inspect.isfunction(held := inspect.unwrap(held))
+            and held.__module__.startswith("dqlab.")
+        ):
             sources[name] = source = inspect.getsource(held)
             _gather(source, held.__globals__, sources, imports)
             sources[name] = sources.pop(name)

@@ -50,7 +50,7 @@ class FixEffect:
 
     def add(self, key: ColumnKey, old: pd.Series, new: pd.Series) -> None:
         if (changed := differs(old, new)).any():
-            self.cells.append((key, old[changed], new[changed]))
+            self.cells.append((key, old, new) if changed.all() else (key, old[changed], new[changed]))
 
     def matches(self, other: "FixEffect") -> bool:
         """Whether both give the same cells the same values, and drop the same rows."""

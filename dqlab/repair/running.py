@@ -84,11 +84,12 @@ def _independently(
     for key, old, new in wanted.cells:
         current, given, assumed = frame.columns[key], copies.given.columns[key], before.columns[key]
         if not task.step.parses:
-            is_untouched = current is given is assumed
-            values = (
-                after.columns[key] if is_untouched else merged(current, given, assumed, after.columns[key])
-            )
-            frame = frame.with_column(key, values)
+            changed = after.columns[key]
+            # No other fix has touched the column, and each cell that this one changes is new.
+            if current is assumed and (assumed is given or differs(assumed, changed).sum() == len(new)):
+                frame, effect.cells = frame.with_column(key, changed), [*effect.cells, (key, old, new)]
+                continue
+            frame = frame.with_column(key, merged(current, given, assumed, changed))
         is_kept = np.ones(len(new), dtype=bool)
         if earlier.columns[key] is not given:
             rows = new.index.intersection(frame.rows)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -69,12 +70,13 @@ _MAGNITUDES = {
 _NO_UNIT = re.compile(rf"^(?![\w%°]|{numbers.CURRENCY}).|\d.|^\d|\W\d")
 _CURRENCY = re.compile(numbers.CURRENCY, re.IGNORECASE)
 _ACCOUNTING_ZERO = re.compile(rf"(?:{numbers.CURRENCY})\s*-|-\s*(?:{numbers.CURRENCY})", re.IGNORECASE)
+_PLACEHOLDERS, _NEGATIVE = markers.SURE | markers.UNSURE, re.compile(r"[-−(]\d")
 _DIGITS = "(?P<digits>[.,]?\\d(?:[\\d.,' \u00a0\u2009\u202f\u2019]*\\d)?(?:[eE][+-]?\\d+)?)"
 
 
 def has_digits(words: pd.Series) -> bool:
     """A quick test, which spares columns of plain words the parsers."""
-    return any(map(str.isdigit, "".join(words.index[:PROBED])))
+    return len(words) > 0 and any(map(str.isdigit, set("".join(words.index.to_numpy(object)[:PROBED]))))
 
 
 def without_placeholders(words: pd.Series) -> tuple[pd.Series, list[str]]:
@@ -82,10 +84,10 @@ def without_placeholders(words: pd.Series) -> tuple[pd.Series, list[str]]:
 
     Among other negative numbers, -999 may be real.
     """
-    is_standing_in = words.index.str.lower().isin(markers.SURE | markers.UNSURE)
-    is_negative = words.index.str.match(r"[-−(]\d")
-    if (is_negative & ~is_standing_in).any():
-        is_standing_in &= ~is_negative
+    held = words.index.to_numpy(object)
+    is_standing_in = np.fromiter(map(_PLACEHOLDERS.__contains__, map(str.lower, held)), bool, len(held))
+    if any(map(_NEGATIVE.match, held[is_standing_in])) and any(map(_NEGATIVE.match, held[~is_standing_in])):
+        is_standing_in[is_standing_in] = [not _NEGATIVE.match(word) for word in held[is_standing_in]]
     return words[~is_standing_in], words.index[is_standing_in].tolist()
 
 
@@ -144,7 +146,10 @@ def amounts(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
 
 def _split(words: pd.Series, decimal: str) -> pd.DataFrame:
     """Each `word` that is an amount, with its `number`, its `unit`, the unit's `name`, and its `count`."""
-    found = ((word, split_amount(word, decimal), count) for word, count in words.items())
+    found = (
+        (word, split_amount(word, decimal), count)
+        for word, count in zip(words.index.tolist(), words.tolist(), strict=True)
+    )
     rows = [(word, float(one[0]), one[1], count) for word, one, count in found if one]
     read = pd.DataFrame(rows, columns=["word", "number", "unit", "count"])
     names = {unit: _name_of(unit) for unit in read["unit"].unique() if not _NO_UNIT.search(unit)}

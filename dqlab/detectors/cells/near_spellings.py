@@ -151,7 +151,8 @@ def _suspects(search: CellSearch, key: ColumnKey, rare: pd.Series, frequent: pd.
 
 @cell_detector("Spellings", Stage.CONSISTENCY)
 def near_spellings(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
-    words = search.words(key)
+    if not len(words := search.words(key)):
+        return
     frequent = words[words >= _FREQUENT]
     if not len(frequent) or frequent.sum() < words.sum() / 2:
         return

@@ -34,7 +34,9 @@ def placeholders(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
 
 def blank_words(search: CellSearch, key: ColumnKey, words: list[str]) -> Iterator[Defect]:
     """Plain markers get a fix of their own, which needs no question."""
-    plain = plain_in(search.frame.given(key), words) if words else []
+    if not words:
+        return
+    plain = plain_in(search.frame.given(key), words)
     rest = [word for word in words if word not in plain]
     others = search.words(key).drop(words, errors="ignore")[:_PROBED]
     # Among words, another word may be a name or an answer.
@@ -69,7 +71,7 @@ _NUMBER = re.compile(r"[-+]?\d[\d,]*(?:\.\d+)?")
 def plain_in(column: pd.Series, values: Sequence[T]) -> list[T]:
     """Those of `values` that are plain markers, and unlike the column's other values."""
     listed = set(map(as_text, values))
-    distinct = column.dropna().drop_duplicates()
+    distinct = column.drop_duplicates().dropna()
     if pd.api.types.is_numeric_dtype(distinct) and len(distinct):
         rest = distinct[~distinct.isin([v for v in values if not isinstance(v, str)])]
         distinct = pd.Series([rest.min(), rest.max()]).dropna()

@@ -17,9 +17,10 @@ from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import INFO, WARNING, Finding, share_of
 from dqlab.detectors.guard import NotChecked
 from dqlab.detectors.registry import Stage, cell_detector, column_detector
-from dqlab.detectors.search import CellSearch, escaped
+from dqlab.detectors.search import CellSearch
 from dqlab.metrics.definition import counts_of
 from dqlab.table import kinds, parsing
+from dqlab.table.column import text_buffers
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing.arrays import matching
 
@@ -33,6 +34,7 @@ _FEWEST_NAMES = 50
 # A value that is padded in every one of this many rows has the padding in its label.
 _LABEL = 20
 _INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
+_ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  "
 _ID = re.compile(r"[a-z][A-Z]|\d")
 _ANSWERS = frozenset({"y", "n", "m", "f", "t", "no", "yes"})
 
@@ -47,8 +49,11 @@ class Variants(NamedTuple):
 def _groups(labels: pa.Array, counts: np.ndarray) -> tuple[list[Counter[str]], int]:
     """The trimmed spellings that differ only by case or spaces, and how many values differ by more."""
     trimmed = pc.utf8_trim_whitespace(labels)
-    folded = pc.utf8_lower(trimmed)
-    if pc.any(pc.match_substring_regex(folded, r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  ")).as_py():
+    data = text_buffers(trimmed)[1]
+    is_ascii, is_gap = data.max(initial=0) < 128, data <= ord(" ")
+    folded = pc.ascii_lower(trimmed) if is_ascii else pc.utf8_lower(trimmed)
+    may_be_spaced = not is_ascii or data.min(initial=32) < 32 or (is_gap[1:] & is_gap[:-1]).any()
+    if may_be_spaced and pc.any(pc.match_substring_regex(folded, _ODD_SPACE)).as_py():
         folded = pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
     codes = folded.dictionary_encode().indices.to_numpy()
     sizes = np.bincount(codes)
@@ -117,6 +122,11 @@ def _is_padded_throughout(labels: pa.Array, counts: np.ndarray) -> bool:
     return bool(padded.sum() > counts.sum() / 2 or has_one_width or (len(padded) and padded.min() >= _LABEL))
 
 
+def _variants_in(column: ColumnEvidence) -> Variants:
+    counts = counts_of(column.summary.lanes[kinds.TEXT])
+    return case_variants(counts.labels, counts.counts)
+
+
 @column_detector("Spellings", marks_values=True)
 def spellings(column: ColumnEvidence) -> Iterator[Finding]:
     if not column.text:
@@ -129,7 +139,7 @@ def spellings(column: ColumnEvidence) -> Iterator[Finding]:
         if padded:
             yield column.finding(WARNING, "spellings", padded, f"{_padding_sentence(column, padded)}.")
         raise NotChecked("there are too many distinct values to compare their case.")
-    usual = case_variants(labels, counts.counts).careless
+    usual = column.remembered(_variants_in).careless
     if not usual and not padded:
         return
     seen = dict(zip(labels.to_pylist(), counts.counts.tolist(), strict=True))
@@ -172,15 +182,12 @@ def padded_throughout(column: ColumnEvidence) -> Iterator[Finding]:
             )
 
 
-def _labels(search: CellSearch, key: ColumnKey) -> tuple[pa.Array, np.ndarray]:
-    words = search.words(key)
-    return pa.array(escaped(words).index, pa.large_string()), words.to_numpy()
-
-
 @cell_detector("Spaces", Stage.VARIANTS)
 def padding(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
-    if any(word != word.strip() for word in search.words(key).index):
-        claim = None if _is_padded_throughout(*_labels(search, key)) else _CLAIM
+    if not len(words := search.words(key)):
+        return
+    if not (labels := search.labels(key)).equals(pc.utf8_trim_whitespace(labels)):
+        claim = None if _is_padded_throughout(labels, words.to_numpy()) else _CLAIM
         yield search.defect(
             key, claim, "trim", "Spaces before or after a text make it another value.", chances.PADDING
         )
@@ -190,8 +197,7 @@ def padding(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
 def case(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(words := search.words(key)):
         return
-    labels, counts = _labels(search, key)
-    careless, meaningful = case_variants(labels, counts)
+    careless, meaningful = case_variants(labels := search.labels(key), words.to_numpy())
     if not careless and not meaningful:
         return
     stored = dict(zip(labels.to_pylist(), words.index, strict=True))

@@ -15,8 +15,6 @@ from dqlab.detectors.values.placeholders import placeholders
 from dqlab.detectors.values.signs import signs
 from dqlab.detectors.values.units import other_unit
 from dqlab.detectors.values.zeros import zeros
-from dqlab.state.state import State
-from dqlab.table.labels import ColumnKey
 
 _TESTS: tuple[Callable[[OrderedValues], WrongValues | None], ...] = (
     placeholders,
@@ -45,18 +43,13 @@ def wrong_numbers(column: ColumnEvidence) -> Iterator[Finding]:
 
 
 def tested(column: ColumnEvidence) -> list[Tested]:
-    known = column.state.remembered(_by_column)
-    if column.key not in known:
-        known[column.key] = list(_run_tests(OrderedValues.of(column)))
-    return known[column.key]
+    return column.remembered(_run_tests)
 
 
-def _by_column(state: State) -> dict[ColumnKey, list[Tested]]:
-    return {}
-
-
-def _run_tests(ordered: OrderedValues | None) -> Iterator[Tested]:
+def _run_tests(column: ColumnEvidence) -> list[Tested]:
+    ordered, found = OrderedValues.of(column), []
     for test in _TESTS:
         if ordered and (wrong := test(ordered)):
-            yield Tested(ordered.spelled(wrong), ordered)
+            found.append(Tested(ordered.spelled(wrong), ordered))
             ordered = ordered.without(wrong.values)
+    return found

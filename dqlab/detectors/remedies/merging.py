@@ -2,7 +2,6 @@
 
 import contextlib
 import numbers
-from collections.abc import Iterable
 from decimal import Decimal
 
 import numpy as np
@@ -28,8 +27,8 @@ def differs(old: pd.Series, new: pd.Series) -> np.ndarray:
     if old is new:
         return np.zeros(len(old), dtype=bool)
     if old.dtype == new.dtype and is_plain(old):
-        is_equal = pd.array(old.array == new.array, "boolean").to_numpy(bool, na_value=False)
-        return ~(is_equal | (pd.isna(old.array) & pd.isna(new.array)))
+        is_unequal = pd.array(old.array != new.array, "boolean", copy=False).to_numpy(bool, na_value=True)
+        return is_unequal & ~(pd.isna(old.array) & pd.isna(new.array))
     a, b = objects(old), objects(new)
     try:
         return np.asarray(a != b, dtype=bool)
@@ -63,9 +62,13 @@ def merged(current: pd.Series, given: pd.Series, assumed: pd.Series, new: pd.Ser
 
     `given` is the column before any fix. `current` may have fewer rows than the others.
     """
-    given, assumed, new = (values.loc[current.index] for values in (given, assumed, new))
-    is_free = ~differs(current, given) | ~differs(current, assumed)
-    return typed(current, replaced(current, differs(assumed, new) & differs(given, new) & is_free, new))
+    given, assumed, new = (
+        own if own.index.equals(current.index) else own.loc[current.index] for own in (given, assumed, new)
+    )
+    is_moved, is_wanted = differs(current, assumed), differs(assumed, new)
+    is_wanted[is_wanted] = differs(given[is_wanted], new[is_wanted])
+    is_wanted[is_moved] &= ~differs(current[is_moved], given[is_moved])
+    return typed(current, replaced(current, is_wanted, new))
 
 
 def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) -> pd.Series:
@@ -92,8 +95,10 @@ def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) 
     return held if old.dtype == object and not was_parsed else inferred(held)
 
 
-def has_text(values: Iterable[object]) -> bool:
-    return any(isinstance(value, str) for value in values)
+def has_text(values: pd.Series) -> bool:
+    if is_text(values):
+        return bool(values.notna().any())
+    return any(issubclass(kind, str) for kind in set(map(type, values.to_numpy(object))))
 
 
 def fitted(old: pd.Series, changed: np.ndarray, new: pd.Series) -> pd.Series | None:
@@ -112,14 +117,15 @@ def inferred(cells: pd.Series) -> pd.Series:
     """Numbers become int64 or float64 if these keep every digit, and else Int64 or Decimal."""
     cells = pd.Series(objects(cells), cells.index, dtype=object)
     present = cells.dropna()
-    kinds = set(map(type, present))
+    kinds = set(map(type, present.to_numpy()))
     if not kinds or bool in kinds or not all(issubclass(kind, numbers.Real | Decimal) for kind in kinds):
         return cells.infer_objects()
     is_whole = all(issubclass(kind, numbers.Integral) for kind in kinds)
     fits_int64 = is_whole and present.min() >= -(2**63) and present.max() < 2**63
     if fits_int64 and len(present) == len(cells):
         return cells.astype("int64")
-    if all(isinstance(value, float | np.floating) or fits_a_float(value) for value in present):
+    is_small = kinds <= {int, float} and present.min() >= -(2**53) and present.max() <= 2**53
+    if is_small or all(isinstance(value, float | np.floating) or fits_a_float(value) for value in present):
         return cells.astype(float)
     if fits_int64:
         return pd.Series(cells.tolist(), cells.index, dtype="Int64")

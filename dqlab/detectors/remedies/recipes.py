@@ -3,6 +3,7 @@
 So they use only functions that can be copied with them, and `values` may have any dtype.
 """
 
+import functools
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
@@ -91,10 +92,21 @@ def correct(
     return replaced(values, expected.notna() & differs & (values.notna() | fill_missing), expected)
 
 
+@functools.cache
+def amount_pattern(decimal: str) -> re.Pattern[str]:
+    """Its groups are what comes before the digits, the digits, and what follows."""
+    start = rf"(?:[-+−–(\s]|{currency_pattern()})*"
+    return re.compile(rf"({start})({digits_pattern(decimal)})(?!\d)(.*)", re.DOTALL)
+
+
 def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] | None:
     """The number, with every digit, and its unit or currency in lower case."""
-    start = rf"(?:[-+−–(\s]|{currency_pattern()})*"
-    found = re.fullmatch(rf"({start})({digits_pattern(decimal)})(?!\d)(.*)", text.strip(), re.DOTALL)
+    whole, mark, fraction = text.removeprefix("-").partition(decimal)
+    if (
+        len(text) < 16 and whole.isdecimal() and (fraction.isdecimal() or not mark)
+    ):  # There is nothing to split.
+        return float(text.replace(",", ".")) if mark else int(text), ""
+    found = amount_pattern(decimal).fullmatch(text.strip())
     if not found or re.fullmatch(r"\d{16,}", found[2]):  # It is an id.
         return None
     before, digits, after = found.groups()

@@ -10,6 +10,7 @@ from dqlab.detectors.blanks import expected_blanks
 from dqlab.detectors.evidence import ColumnEvidence, TableEvidence
 from dqlab.detectors.finding import INFO, WARNING, Finding, names, share_of
 from dqlab.detectors.registry import table_detector
+from dqlab.summaries.counts import quantile_places
 from dqlab.summaries.missing import MISSING, MissingSummary
 from dqlab.summaries.request import SummaryRequest
 
@@ -59,7 +60,7 @@ def _alone(column: ColumnEvidence) -> Finding:
 def _empty_rows(summary: MissingSummary, table: TableEvidence) -> Finding | None:
     """Those with nothing but the columns that every row has, such as a key."""
     rows, kept = table.state.schema.rows, len(summary.complete)
-    usual = int(np.searchsorted(summary.by_present.cumsum(), rows / 2))
+    usual = int(quantile_places(summary.by_present, 0.5))
     count = int(summary.by_present[: kept + 1].sum())
     if not 0 < count <= _MOST_EMPTY * rows or len(summary.gappy) < 2 or kept > _NEARLY_EMPTY * usual:
         return None

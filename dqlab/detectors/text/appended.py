@@ -35,7 +35,7 @@ def appended_text(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
         if len(_echoes(search, key, other, list(heads))) >= max(2, _FEWEST_ECHOES * len(heads)):
             # With a mere hyphen or space, a value must repeat its own row's cell, and be rare.
             ends = {word: found for word in words.index[words <= 2] if (found := _LAST_WORD.fullmatch(word))}
-            for word in _echoes(search, key, other, [word for word in ends if word not in heads]):
+            for word in sorted(_echoes(search, key, other, [word for word in ends if word not in heads])):
                 if "-" in word or ends[word][1] in words.index:
                     heads[word] = ends[word][1]
             claim = Claim("appended_text", f"has {other} or the like appended in {{cells}}")

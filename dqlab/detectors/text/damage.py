@@ -15,11 +15,10 @@ from dqlab.detectors.defect import Claim, Defect
 from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Finding
 from dqlab.detectors.registry import Stage, cell_detector, column_detector
-from dqlab.detectors.search import CellSearch, escaped
+from dqlab.detectors.search import CellSearch
 from dqlab.detectors.text import encodings, fillers, intruders, shapes, spreadsheets, zeros
 from dqlab.detectors.text.values import Damage, DistinctValues
 from dqlab.meanings import names
-from dqlab.state.state import State
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import markers
@@ -75,21 +74,14 @@ def _damage_in(values: DistinctValues) -> list[Damage]:
 
 def _checked(column: ColumnEvidence) -> tuple[DistinctValues | None, list[Damage]]:
     """The values are kept only where some are damaged."""
-    known = column.state.remembered(_by_column)
-    if column.key not in known:
-        values = _values_of(column)
-        found = _damage_in(values) if values else []
-        known[column.key] = values if found else None, found
-    return known[column.key]
-
-
-def _by_column(state: State) -> dict[ColumnKey, tuple[DistinctValues | None, list[Damage]]]:
-    return {}
+    values = _values_of(column)
+    found = _damage_in(values) if values else []
+    return values if found else None, found
 
 
 @column_detector(_SUBJECT, marks_values=True)
 def damaged_values(column: ColumnEvidence) -> Iterator[Finding]:
-    values, found = _checked(column)
+    values, found = column.remembered(_checked)
     if values is None:
         return
     counts = dict(zip(values.stored.to_pylist(), values.counts.tolist(), strict=True))
@@ -130,11 +122,10 @@ def mended_values(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(search.words(key)) and not _is_named_as_code(key):
         return
     column = ColumnEvidence.of(search.first_state, key)
-    values, found = _checked(column)
+    values, found = column.remembered(_checked)
     lane = column.summary.lanes.get(kinds.TEXT)
     if lane and lane.counts and lane.counts.opens is not None:  # Only the rows have all the values.
-        words = escaped(search.words(key))
-        found = _damage_in(_of_text(column, pa.array(words.index, pa.large_string()), words.to_numpy()))
+        found = _damage_in(_of_text(column, search.labels(key), search.words(key).to_numpy()))
     for damage in found:
         reason = f"{key} {damage.claim.predicate.replace('{cells}', 'some cells')}."
         mapping = {

@@ -68,7 +68,7 @@ def _non_answers(column: ColumnEvidence) -> dict[str, int]:
 
 @column_detector(_SUBJECT)
 def non_answers(column: ColumnEvidence) -> Iterator[Finding]:
-    if found := _non_answers(column):
+    if found := column.remembered(_non_answers):
         rows = sum(found.values())
         named = [display.quoted(word) + (f" ({n:,})" if len(found) > 1 else "") for word, n in found.items()]
         where, words = share_of(rows, column.rows), display.listing(named, 3, "or")
@@ -79,7 +79,9 @@ def non_answers(column: ColumnEvidence) -> Iterator[Finding]:
 
 @cell_detector(_SUBJECT, Stage.MARKERS)
 def blanked_non_answers(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
-    if len(search.words(key)) and (found := _non_answers(ColumnEvidence.of(search.first_state, key))):
+    if len(search.words(key)) and (
+        found := ColumnEvidence.of(search.first_state, key).remembered(_non_answers)
+    ):
         words = list(found)
         named = display.listing(list(map(display.quoted, words)), 3, "or")
         question = f"Should {named} count as missing in {key}, and not as a value of its own?"

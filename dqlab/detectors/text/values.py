@@ -67,20 +67,20 @@ class DistinctValues:
         return self.containing("[0-9]") if self.has_any(string.digits) else np.zeros(len(self), dtype=bool)
 
     @cached_property
-    def _bytes(self) -> np.ndarray:
-        return np.bincount(text_buffers(self.text)[1], minlength=256)
+    def _bytes(self) -> bytes:
+        return text_buffers(self.text)[1].tobytes()
 
-    @property
+    @cached_property
     def is_ascii(self) -> bool:
-        return not self._bytes[128:].any()
+        return self._bytes.isascii()
 
     @property
     def has_controls(self) -> bool:
-        return bool(self._bytes[:32].any())
+        return bool(np.frombuffer(self._bytes, np.uint8).min(initial=32) < 32)
 
     def has_any(self, characters: str) -> bool:
         """Of ASCII. It spares most columns a pattern, which Arrow compiles anew in every call."""
-        return bool(self._bytes[list(characters.encode())].any())
+        return any(byte in self._bytes for byte in characters.encode())
 
     def matching(self, pattern: str) -> np.ndarray:
         return matching(self.text, pattern)

@@ -17,7 +17,7 @@ from dqlab.detectors.finding import ERROR, Expectation, Finding, examples
 from dqlab.meanings import names
 from dqlab.meanings.sample import read_amounts
 from dqlab.metrics.definition import counts_of
-from dqlab.summaries.counts import Counts
+from dqlab.summaries.counts import Counts, quantile_places
 from dqlab.table import kinds, parsing
 from dqlab.table.parsing import dates, markers
 
@@ -90,7 +90,7 @@ class OrderedValues:
         return self.counts.counts[np.searchsorted(self.counts.values, values)]
 
     def quantiles(self, *shares: float) -> np.ndarray:
-        return self.values[np.searchsorted(np.cumsum(self.rows), np.multiply(shares, self.total))]
+        return self.values[quantile_places(self.rows, shares)]
 
     def decoded(self, values: np.ndarray) -> list[Hashable]:
         return [kinds.decode(self.family, value, self.column.type.zone) for value in values]
