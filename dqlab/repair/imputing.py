@@ -133,4 +133,4 @@ class GapCounter:
         task = replace(self._task, values=numbers, wanted=wanted)
         if np.count_nonzero(task.known) < FEWEST_TO_FILL:
             return None
-        return np.count_nonzero(fillable(task, [self._limit], online=False, key=self._key)[0].wanted)
+        return int(fillable(task, [self._limit], online=False, key=self._key)[0].wanted.sum())
