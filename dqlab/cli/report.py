@@ -10,7 +10,7 @@ from dqlab.cli.shared import FILE, show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.feeds import monitoring
-from dqlab.io import limits, whole
+from dqlab.io import holding, limits, whole
 from dqlab.io.opening import Opened
 from dqlab.io.options import ReadKeywords
 from dqlab.io.reading import frame_of
@@ -62,7 +62,7 @@ def _of_data(file: str, reading: ReadKeywords, window_rows: int | None) -> DataQ
     first = opened.files[0]
     if isinstance(first, Stored) and first.content is not None:  # a pipe, which cannot be read again
         return DataQuality(frame_of(whole.load(opened)), window_rows=window_rows)
-    if not whole.unpacks_past(opened.files, _MOST_HELD_BYTES):
+    if not holding.unpacks_past(opened.files, _MOST_HELD_BYTES):
         with contextlib.suppress(limits.TooLarge):
             return DataQuality(
                 frame_of(whole.load(opened, most_held=2 * _MOST_HELD_BYTES)), window_rows=window_rows

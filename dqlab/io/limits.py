@@ -21,8 +21,13 @@ def check_columns(count: int) -> None:
 
 
 def too_long(place: str) -> errors.BadValue:
-    return errors.BadValue(f"{place} is longer than {ROW_BYTES >> 20} MB, the limit for a field or a row.")
+    return errors.BadValue(
+        f"{place} is longer than {ROW_BYTES >> 20} MB, the limit for a field or a row. Write a row to each "
+        "line, as CSV or JSON Lines, or save the table as Parquet."
+    )
 
 
 def too_deep(place: str) -> errors.BadValue:
-    return errors.BadValue(f"{place} is nested more than {NESTING} levels deep, which is the limit.")
+    return errors.BadValue(
+        f"{place} is nested more than {NESTING} levels deep, which is the limit. Store it as text."
+    )

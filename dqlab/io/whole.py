@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,23 +10,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from dqlab.common import display, errors, parallel
-from dqlab.io import limits, opening
-from dqlab.io.databases.reader import QuerySource
+from dqlab.io import holding, opening
 from dqlab.io.file_part import with_partition
 from dqlab.io.formats.arrow import UNNAMED_LEVEL
 from dqlab.io.opening import Opened
 from dqlab.io.parts import SkipKind, Skipped
-from dqlab.io.sources.stored import Stored
 from dqlab.io.types import cells, guessing, plan, planning
-from dqlab.io.types.plan import Raw
 from dqlab.table.parsing.arrays import only
 from dqlab.table.parsing.spelling import Spelling
 
 _LISTED = 3
 # In shorter batches, threads would mostly wait for the interpreter's lock.
 _ROWS_FOR_THREADS = 5000
-# Unpacking twice takes time, so the size is counted only once this much has come of far less.
-_SUSPECT_BYTES, _SUSPECT_TIMES = 16 << 20, 20
 
 
 @dataclass(frozen=True)
@@ -88,7 +83,7 @@ def load(
     stream = ((file, raw) for file in opened.files for raw in opened.raws(file, request))
     owned = []
     with contextlib.closing(stream):
-        for file, raw in within_limits(stream, opened.files, opened.name, most_held):
+        for file, raw in holding.within_limits(stream, opened.files, opened.name, most_held):
             owned.append((file, raw))
             has_more = not raw.is_last or file is not opened.files[-1]
             if guess.is_due and raw.batch.num_rows and has_more and not to_rewrite:
@@ -160,42 +155,3 @@ def _skip_notes(skipped: list[Skipped]) -> list[str]:
     if empty := sum(one.rows for one in skipped if one.kind is SkipKind.EMPTY):
         notes.append(f"left out {display.count(empty, 'row')} in which every cell is empty.")
     return notes
-
-
-def unpacks_past(files: Sequence[Stored | QuerySource], limit: int) -> bool:
-    if sum(file.size or 0 for file in files) > limit:
-        return True
-    for file in files:
-        limit -= file.unpacked_size(limit)
-        if limit < 0:
-            return True
-    return False
-
-
-def within_limits(
-    owned: Iterator[tuple[Stored | QuerySource, Raw]],
-    files: Sequence[Stored | QuerySource],
-    name: str,
-    most_held: int | None,
-) -> Iterator[tuple[Stored | QuerySource, Raw]]:
-    """Raises `TooLarge` if the files unpack to far more than their size, or past `most_held` bytes."""
-    stored, held, taken = sum(file.size or 0 for file in files), 0, 0
-    before, position, is_counted = None, 0, not stored
-    for file, raw in owned:
-        held += raw.batch.nbytes
-        taken += raw.bytes_read - (position if file is before else 0)
-        before, position = file, raw.bytes_read
-        if most_held is not None and held > most_held:
-            raise _too_large(name, f"its rows take more than {most_held >> 20:,} MB")
-        if not is_counted and held > max(_SUSPECT_BYTES, _SUSPECT_TIMES * taken):
-            limit, is_counted = max(limits.UNPACKED_BYTES, limits.UNPACKED_TIMES * stored), True
-            if unpacks_past(files, limit):
-                raise _too_large(name, f"its {stored / 2**20:,.1f} MB unpack to more than {limit >> 20:,} MB")
-        yield file, raw
-
-
-def _too_large(name: str, cause: str) -> limits.TooLarge:
-    return limits.TooLarge(
-        f"Cannot read {display.printable(name)} into memory: {cause}. Use dqlab.scan, Suite.validate or a "
-        "pipeline, which read it in blocks, or unpack it first."
-    )

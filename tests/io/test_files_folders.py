@@ -12,7 +12,7 @@ from file_helpers import both, put
 import dqlab
 from dqlab.cli import main, report
 from dqlab.common import errors
-from dqlab.io import limits, whole
+from dqlab.io import holding, limits
 
 
 def test_names_that_start_with_an_underscore(tmp_path):
@@ -116,7 +116,7 @@ def test_other_table_formats_are_not_read_as_plain_parquet(tmp_path, marker, sai
 
 def test_a_small_file_that_unpacks_to_a_large_one(tmp_path, monkeypatch):
     path = put(tmp_path, gzip.compress(b"n,s\n" + b"1,abc\n" * 20_000), "a.csv.gz")
-    monkeypatch.setattr(whole, "_SUSPECT_BYTES", 1000)
+    monkeypatch.setattr(holding, "_SUSPECT_BYTES", 1000)
     assert len(dqlab.read(path)) == 20_000
     monkeypatch.setattr(limits, "UNPACKED_BYTES", 50_000)
     with pytest.raises(errors.BadValue, match=r"a\.csv\.gz into memory.*dqlab\.scan"):

@@ -13,7 +13,7 @@ from rule_helpers import failing, result
 import dqlab
 from dqlab import DataQuality, Suite, rules
 from dqlab.cli import main
-from dqlab.io import limits, whole
+from dqlab.io import holding, limits
 from dqlab.pipelines import steps
 from dqlab.views.constraints import outcomes
 
@@ -154,7 +154,7 @@ def test_the_sample_of_version_2_keeps_its_meaning():
 def test_suggest_scans_a_file_that_is_too_large_to_read(tmp_path, monkeypatch):
     for name in ("BYTES", "TIMES"):
         monkeypatch.setattr(limits, f"UNPACKED_{name}", 1)
-        monkeypatch.setattr(whole, f"_SUSPECT_{name}", 1)
+        monkeypatch.setattr(holding, f"_SUSPECT_{name}", 1)
     monkeypatch.setattr("dqlab.state.scanning._MOST_KEPT_BYTES", 1)
     file = tmp_path / "in.csv.gz"
     file.write_bytes(gzip.compress(readings().to_csv(index=False).encode()))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 import json
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 
 UNNAMED_LEVEL, UNNAMED_INDEX = "__index_level_", "__index_level_0__"
 _ROWS, _CELLS, _BYTES = 1 << 16, 1 << 22, 32 << 20
+_PROBED = 32
 
 
 def read_parquet(file: Stored, request: ReadRequest) -> Iterator[Raw]:
@@ -46,6 +48,12 @@ def read_parquet(file: Stored, request: ReadRequest) -> Iterator[Raw]:
         is_plain = len(set(schema.names)) == len(schema) and not any("." in name for name in names)
         stored = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
         rows = min(_ROWS, _CELLS // max(len(schema), 1), _BYTES * facts.num_rows // max(stored, 1))
+        if min(rows, facts.num_rows) * stored > _BYTES:
+            # A long value that repeats is stored once, so the footer does not tell how long rows are.
+            for first in itertools.islice(
+                parquet.iter_batches(_PROBED, columns=names if is_plain else None), 1
+            ):
+                rows = min(rows, _BYTES * len(first) // max(first.nbytes, 1))
         int96 = [one.path for one in parquet.schema if one.physical_type == "INT96" and one.path in names]
         # Read by row groups, or pyarrow keeps what it has read of the earlier ones.
         for group in range(facts.num_row_groups):

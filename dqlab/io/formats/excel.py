@@ -29,6 +29,7 @@ Cell = str | float | bool | dt.date | dt.time | dt.timedelta
 Range = tuple[tuple[int, int], tuple[int, int]]
 
 _HEADER_ROWS = 20
+_SHARED, _LEAST_CELL_BYTES = "xl/sharedStrings.xml", len('<c t="s"><v>0</v></c>')
 # Text of so many digits is kept as an id. In a sheet it is a number all the same.
 _LARGE = r"^-?\d{16}|e\+"
 _FRACTION = r"^-?\d+\.\d+$"
@@ -79,8 +80,9 @@ def _sheet(file: Stored, wanted: str | None) -> tuple[list[list[Cell]], tuple[st
         ) from cause
     with file.stream() as stream:
         content = io.BytesIO()
-        while content.tell() <= limits.WORKBOOK_BYTES and (block := stream.read(1 << 20)):
+        while block := stream.read(1 << 20):
             content.write(block)
+            _check_bytes(content.tell())
     try:
         if archive := zipfile.ZipFile(content) if zipfile.is_zipfile(content) else None:
             _check_size(archive)
@@ -245,14 +247,28 @@ def _of_one_type(cells: Sequence[Cell | None]) -> pa.Array | None:
 
 def _check_size(archive: zipfile.ZipFile) -> None:
     """A small file can unpack to gigabytes, and calamine fills the rectangle between two far cells."""
-    if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
-        raise errors.BadValue(f"it unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the limit.")
+    _check_bytes(size := sum(member.file_size for member in archive.infolist()))
+    shared = archive.read(_SHARED) if _SHARED in archive.namelist() else b""
+    lengths = list(map(len, shared.split(b"</si>")))
     for name in filter(re.compile(r"xl/worksheets/.*\.xml$").match, archive.namelist()):
         with archive.open(name) as member:
-            corner = re.search(rb'<dimension ref="(?:\w+:)?([A-Z]{1,3})(\d{1,9})"', member.read(4096))
+            corner = re.search(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', member.read(4096))
         # The stated corner also counts cells with only a format, which calamine passes over.
+        # Some programs state only A1.
         if corner is None or _number(corner[1]) * int(corner[2]) > limits.SHEET_CELLS:
             _check_values(archive.read(name))
+        # A text is stored once, and unpacked for each cell that holds it.
+        if max(lengths) * size // _LEAST_CELL_BYTES > limits.WORKBOOK_BYTES:
+            used = map(int, re.findall(rb't="s"[^>]*><v>(\d{1,9})<', archive.read(name)))
+            _check_bytes(sum(lengths[at] for at in used if at < len(lengths)))
+
+
+def _check_bytes(size: int) -> None:
+    if size > limits.WORKBOOK_BYTES:
+        raise errors.BadValue(
+            f"it unpacks to more than {limits.WORKBOOK_BYTES >> 30} GB, the limit for a workbook. Save the "
+            "sheet as CSV, which dqlab.scan reads in blocks."
+        )
 
 
 def _check_values(sheet: bytes) -> None:

@@ -45,6 +45,7 @@ class Raw:
     has_nulls: bool = False
     quoted: bytes = b""
     with_nulls: Callable[[Sequence[str]], pa.RecordBatch] | None = None
+    text_bytes: int = 0
     # The columns that were parsed on a `Guess`.
     parsed: frozenset[Key] = frozenset()
 

@@ -78,6 +78,7 @@ def read_table(text: DecodedText, layout: CsvLayout, request: ReadRequest) -> It
             has_nulls=request.plan is not None,
             quoted=block.data if len(block.quotes) else b"",
             with_nulls=functools.partial(_as_text, parser, block, shown),
+            text_bytes=len(block.data),
             parsed=parser.guessed_in(batch),
         )
         skipped, notes = (), []
