@@ -13,7 +13,6 @@ from dqlab.state.holder import HasState
 from dqlab.validation.accepted import rulebook
 from dqlab.validation.executor.applicability import Applicability
 from dqlab.validation.results.report import Report
-from dqlab.validation.suggesting import suggest
 from dqlab.validation.suite import Suite, rules_in
 
 if TYPE_CHECKING:
@@ -43,6 +42,8 @@ class RuleMethods(HasState):
         >>> airlines.dq.suggest().validate(airlines).passed
         True
         """
+        from dqlab.validation.suggesting import suggest
+
         return suggest(self._state, false_alarms, target, tables)
 
     def accept(self, rules: RulesLike, *, tables: NamedTables | None = None) -> Self:
