@@ -64,36 +64,44 @@ def allowing_for_jitter(reading: WindowSpan, model: Model) -> Model:
     if usual.shape[1] < len(_AROUND) and reading.setting.interval > reading.setting.schedule.intervals[0]:
         # Such long windows cannot tell a burst from steady traffic, but the shorter ones see a real loss.
         is_single = usual >= _SOME
-    if not len(groups := np.flatnonzero((is_due | is_single).any(1))):
+    received, width = reading.read("count"), usual.shape[1]
+    is_near = is_due | np.roll(is_due, 1, 1) | np.roll(is_due, -1, 1)
+    # All other windows keep their expected count. From here on, each array has an entry for each of these.
+    groups, windows = np.nonzero(is_near[:, slots] | (is_single[:, slots] & (received == 0)))
+    if not len(groups):
         return model
-    usual, is_due, own = usual[groups], is_due[groups], counts[:, groups]
-    received, wait = reading.read("count")[groups], reading.read("longest_gap")[groups] * 1e6
-    length, grace = reading.ends - reading.starts, min(_GRACE, reading.setting.interval / 4)
-    before, after = (slots - 1) % usual.shape[1], (slots + 1) % usual.shape[1]
+    received, wait = received[groups, windows], reading.read("longest_gap")[groups, windows] * 1e6
+    length, grace = (reading.ends - reading.starts)[windows], min(_GRACE, reading.setting.interval / 4)
+    slots = slots[windows]
+    here, before, after, two_before = (groups * width + (slots + step) % width for step in (0, -1, 1, -2))
+    usual, is_due, own = usual.ravel(), is_due.ravel(), counts.reshape(len(counts), -1)
 
     def was_before_edge(waited: np.ndarray) -> np.ndarray:
-        return np.asarray((waited % length > 0) & (waited % length <= grace))
+        past = waited % length
+        return np.asarray((past > 0) & (past <= grace))
 
-    def may_be_late(at: np.ndarray, waited: np.ndarray) -> np.ndarray:
+    def may_be_late(at: np.ndarray, beside: tuple[np.ndarray, np.ndarray], waited: np.ndarray) -> np.ndarray:
         """Whether the delivery before came at about the end of a window, as this one may."""
-        earlier, later = (np.roll(usual, step, 1)[:, at] > _TRACE * usual[:, at] for step in (1, -1))
+        earlier, later = (usual[other] > _TRACE * usual[at] for other in beside)
         is_at_edge = ~earlier & (was_before_edge(waited) | ((-waited % length <= grace) & later))
         is_at_edge |= (waited + grace) % _ROUND <= 2 * grace
-        return np.asarray(is_due[:, at] & (waited >= 2 * length - grace) & is_at_edge)
+        return np.asarray(is_due[at] & (waited >= 2 * length - grace) & is_at_edge)
 
-    is_excused = may_be_late(slots, wait) | (is_due[:, slots] & (wait <= length + grace))
-    is_excused |= is_due[:, slots] & (usual[:, slots] < _ONE) & (wait < 2 * length)
+    is_excused = may_be_late(here, (before, after), wait) | (is_due[here] & (wait <= length + grace))
+    is_excused |= is_due[here] & (usual[here] < _ONE) & (wait < 2 * length)
     # Where each window has its one event, only the wait can tell later that one was left out.
     is_after_pause = wait >= (2 * length if reading.setting.interval >= DAY else np.inf)
-    is_excused |= is_single[groups][:, slots] & was_before_edge(wait) & ((wait < 2 * length) | is_after_pause)
+    is_excused |= is_single.take(here) & was_before_edge(wait) & ((wait < 2 * length) | is_after_pause)
     # Past midnight, only the wait tells that yesterday had a delivery due.
-    is_overdue = may_be_late(before, wait - length) & ((slots > 0) | (wait <= DAY + length + grace))
-    when_empty = own[..., slots] * ~is_excused + own[..., before] * is_overdue
+    is_overdue = may_be_late(before, (two_before, here), wait - length)
+    is_overdue &= (slots > 0) | (wait <= DAY + length + grace)
+    due, due_before, due_after = (own.take(at, 1) for at in (here, before, after))
+    when_empty = due * ~is_excused + due_before * is_overdue
 
-    beside = np.maximum(own[..., before] * is_due[:, before], own[..., after] * is_due[:, after])
-    moved = np.clip(received, own[..., slots], own[..., slots] + beside * (wait >= 2 * length - grace))
+    beside = np.maximum(due_before * is_due[before], due_after * is_due[after])
+    moved = np.clip(received, due, due + beside * (wait >= 2 * length - grace))
     expected = model.expected.copy()
-    expected[:, 0, groups[:, None], slots] = np.where(received == 0, when_empty, moved)
+    expected[:, 0, groups, slots] = np.where(received == 0, when_empty, moved)
     return replace(model, expected=expected)
 
 
