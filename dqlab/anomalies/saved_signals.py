@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from dqlab.anomalies.scores import SHOULDER, SignalScores, verdicts
+from dqlab.anomalies.scores import SHOULDER, verdicts
 from dqlab.anomalies.signal import Signal, Withheld, scale_of
-from dqlab.anomalies.watched import watched
 from dqlab.baselines.retrospective import ScoredSeries
 from dqlab.baselines.spread import Noise
 from dqlab.engines.cache import SummaryCache
@@ -48,10 +47,14 @@ def without_values(state: State, summaries: Saved) -> list[object]:
     """With only the figures that the saved summaries give anyway, and the scores that make the anomalies."""
     found, sensitivity = verdicts(state), state.weighting.sensitivity
     own = state.store
-    store = SummaryCache.without_rows(
-        state.schema, summaries, has_ranges=own.has_ranges, unbatched=own.unbatched
+    # The store is kept, and with it its signals and their bands, for the next save.
+    store = own.remembered(
+        (without_values, state.options),
+        lambda: SummaryCache.without_rows(
+            state.schema, summaries, has_ranges=own.has_ranges, unbatched=own.unbatched
+        ),
     )
-    bare = watched(replace(state, store=store))
+    bare = verdicts(replace(state, store=store))
     live = {_name(one): one for one in found.signals}
     # Only a signal with withheld figures needs a band of its own.
     partly = [
@@ -60,7 +63,7 @@ def without_values(state: State, summaries: Saved) -> list[object]:
         if _name(one) in live and not np.array_equal(one.has_value, live[_name(one)].has_value)
     ]
     whole = set(map(_name, bare.signals)) - set(map(_name, partly))
-    bands = SignalScores(bare, partly, found.usable).judged
+    bands = bare.of(partly).judged
     known = {_name(one): (one, band) for one, band in zip(partly, bands, strict=True)}
     least, flagged = SHOULDER * found.critical(sensitivity), found.flagged(sensitivity)
     signals = []

@@ -4,7 +4,6 @@ import itertools
 
 import bottleneck
 import numpy as np
-import pandas as pd
 
 from dqlab.baselines.seasonality import FOLDS, Season, Seasons
 from dqlab.baselines.spread import MAD_TO_SD
@@ -56,20 +55,20 @@ def running_median(values: np.ndarray, width: int, fewest: int = 1) -> np.ndarra
 
 
 def _median(values: np.ndarray) -> np.ndarray:
-    return _of_groups(values, np.zeros(len(values), dtype=int))[1][0]
+    return _of_groups(values, np.arange(max(len(values), 1))[None])[1][0]
 
 
-def _of_groups(values: np.ndarray, codes: np.ndarray) -> tuple[np.ndarray, ...]:
+def _of_groups(values: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, ...]:
     """The count, median, least and greatest of each group and column. Sorting is NumPy's quickest way."""
-    sizes, order = np.bincount(codes, minlength=1), np.argsort(codes, kind="stable")
-    places = np.arange(len(codes)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-    groups = np.full((values.shape[1], len(sizes), max(sizes.max(), 1)), np.nan)
-    groups[:, codes[order], places] = values[order].T
+    padded = np.full((values.shape[1], len(values) + 1), np.nan)
+    padded[:, :-1] = values.T
+    groups = padded.take(members, axis=1, mode="wrap")
     groups.sort()
     counts = np.count_nonzero(~np.isnan(groups), axis=-1)
-    ranks = np.stack([counts - 1 >> 1, counts >> 1, 0 * counts, counts - 1], axis=-1)
-    below, above, least, greatest = np.take_along_axis(groups, ranks, axis=-1).T
-    return counts.T, (below + above) / 2, least, greatest
+    flat, firsts = groups.ravel(), np.arange(0, groups.size, groups.shape[-1]).reshape(counts.shape)
+    last = np.maximum(counts - 1, 0)
+    medians = (flat[firsts + (last >> 1)] + flat[firsts + (counts >> 1)]) / 2
+    return counts.T, medians.T, groups[..., 0].T, flat[firsts + last].T
 
 
 def _slope(history: np.ndarray, lag: int) -> np.ndarray:
@@ -81,13 +80,14 @@ def _slope(history: np.ndarray, lag: int) -> np.ndarray:
 
 def _seasonal(rest: np.ndarray, cycles: tuple[Season, ...]) -> np.ndarray:
     season = np.zeros(rest.shape)
-    for slots, fewest, of_dates in cycles:
-        codes = pd.factorize(slots)[0]
-        counts, effects, least, greatest = _of_groups(rest - season, codes)
+    for cycle in cycles:
+        counts, effects, least, greatest = _of_groups(rest - season, cycle.members)
         # An anomaly among a few values would echo in the other cycles, so only what all share counts.
-        shared = np.where(counts > fewest // 2, np.clip(0, least, greatest), 0)
-        effects = np.where(counts < fewest, shared, effects)
-        season += (np.where(_is_often_far(rest - season), 0, effects) if of_dates else effects)[codes]
+        shared = np.where(counts > cycle.fewest // 2, np.clip(0, least, greatest), 0)
+        effects = np.where(counts < cycle.fewest, shared, effects)
+        if cycle.of_dates:
+            effects = np.where(_is_often_far(rest - season), 0, effects)
+        season += effects.take(cycle.codes, axis=0)
     return season
 
 
@@ -99,14 +99,15 @@ def _is_often_far(residuals: np.ndarray) -> np.ndarray:
 
 
 def _level(rest: np.ndarray, seasons: Seasons) -> np.ndarray:
-    block = np.arange(len(rest)) // seasons.block
-    blocks = _of_groups(rest, block)[1] if seasons.block > 1 else rest
+    blocks = _of_groups(rest, seasons.in_blocks.members)[1] if seasons.block > 1 else rest
     level, half = running_median(blocks, seasons.blocks), seasons.blocks // 2
-    if (has_gaps := np.isnan(level).any(axis=0)).any():
-        level[:, has_gaps] = pd.DataFrame(level[:, has_gaps]).interpolate(limit_direction="both")
+    is_gap, places = np.isnan(level), np.arange(len(level))
+    for at in np.flatnonzero(is_gap.any(axis=0) & ~is_gap.all(axis=0)):
+        known = ~is_gap[:, at]
+        level[:, at] = np.interp(places, places[known], level[known, at])
     if len(blocks) >= 2 * seasons.blocks:
         # Near an end the median looks mostly one way, and lags behind a local trend.
         behind = np.arange(1, half + 1)[:, None] / 2
         level[-half:] += behind * _slope(blocks[-seasons.blocks :], half // 2)
         level[:half] -= behind[::-1] * _slope(blocks[: seasons.blocks], half // 2)
-    return level[block]
+    return level.take(seasons.in_blocks.codes, axis=0) if seasons.block > 1 else level

@@ -1,7 +1,7 @@
 """Seasonality: the cycles that the calendar gives a series, and those that its spectrum shows."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -40,7 +40,8 @@ def is_weekend(weekdays: np.ndarray) -> np.ndarray:
     return weekdays >= 5
 
 
-class Season(NamedTuple):
+@dataclass(frozen=True)
+class Season:
     """Each window's place in a cycle. It takes `fewest` values of one place to outvote an anomaly.
 
     A cycle `of_dates` has very many places with few values each, and is there for the holidays.
@@ -49,6 +50,18 @@ class Season(NamedTuple):
     slots: np.ndarray
     fewest: int = 3
     of_dates: bool = False
+
+    @cached_property
+    def codes(self) -> np.ndarray:
+        return np.asarray(pd.factorize(self.slots)[0])
+
+    @cached_property
+    def members(self) -> np.ndarray:
+        """A row for each code, with its windows and then -1."""
+        sizes, order = np.bincount(self.codes, minlength=1), np.argsort(self.codes, kind="stable")
+        members = np.full((len(sizes), max(sizes.max(), 1)), -1)
+        members[np.arange(members.shape[1]) < sizes[:, None]] = order
+        return members
 
 
 @dataclass(frozen=True)
@@ -101,6 +114,10 @@ class Seasons:
         cycles = (clock, 3), (clock * 2 + is_weekend(weekday), 5), (clock * 7 + weekday, 3)
         block = max(round(per_day * min(days / 3, 7) / _BLOCKS), 1)
         return cls(tuple(Season(slots, (n - 1) * alike + 1) for slots, n in cycles), folds, per_day, block)
+
+    @cached_property
+    def in_blocks(self) -> Season:
+        return Season(np.arange(len(self.folds)) // self.block)
 
     @property
     def span(self) -> int:

@@ -64,7 +64,7 @@ def _drawn(parts: Sections) -> tuple[Markup, dict[str, Any] | None]:
     stops = dict(sorted(stops.items(), key=lambda stop: stop[1]))
     subjects = enumerate(focus.subject(view) for focus in focuses)
     html = tab.HTML.report(view, parts, subjects, stops, heat_map)
-    data = {"lines": lines, "stops": [_stop(parts, view, focuses, weight) for weight in stops.values()]}
+    data = {"lines": lines, "stops": _stops(parts, view, focuses, list(stops.values()))}
     dq.weights.anomalous = held
     return html, data
 
@@ -125,6 +125,15 @@ def _line(parts: Sections, view: WindowsViewModel, focus: WindowsFocus) -> dict[
     if not parts.values:
         caption = tab.HTML.keys() if spec else NOT_SHOWN
     return {"caption": caption, "chart": spec}
+
+
+def _stops(
+    parts: Sections, view: WindowsViewModel, focuses: list[WindowsFocus], weights: list[float]
+) -> list[dict[str, object]]:
+    if view.flagged or view.strays:
+        return [_stop(parts, view, focuses, weight) for weight in weights]
+    # The slider has no window to move.
+    return [_stop(parts, view, focuses, weights[0])] * len(weights)
 
 
 def _stop(
