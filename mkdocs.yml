@@ -99,6 +99,7 @@ nav:
           - reference/bands.md
           - reference/accepted-rules.md
           - reference/rule-files.md
+          - reference/contracts.md
       - Repair:
           - reference/repair.md
           - reference/imputation.md

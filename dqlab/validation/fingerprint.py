@@ -24,6 +24,8 @@ def fingerprint(check: Check, options: Mapping[str, object]) -> str:
     """Defaults are left out, so an argument that a kind gains later changes no fingerprint."""
     sets = (*_SETS, "columns") if check.kind in _KINDS_WITH_A_SET_OF_COLUMNS else _SETS
     given = {**check.given, **options}
+    if foreign := check.foreign_table:  # Only the pairs count, and not how they were listed.
+        given |= {"columns": set(foreign.pairs), "references": None}
     if isinstance(passed := given.get("arguments"), Mapping):
         # A quick hash would not hide a password, and a new one is no edit.
         given["arguments"] = secrets.redact(passed, public=secrets.plain_keys(passed))

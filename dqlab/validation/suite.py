@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, TypeAlias, Unpack, overload
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.files import FileVersions
 from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.engines import sources
@@ -105,7 +105,7 @@ class Suite(display.Result):
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """For suggestions: what they were learned from, and what could not be looked at."""
+        """What suggestions were learned from and could not look at, or what a contract could not carry."""
         return self._remarks
 
     @property
@@ -195,13 +195,15 @@ class Suite(display.Result):
         FILE.save(self.to_yaml(), path, self._files)
 
     @classmethod
-    def load(cls, path: FilePath) -> "Suite":
-        """Read a rule file. It runs no code, and an error names the line and the cause.
+    def load(cls, path: FilePath, *, table: str | None = None) -> "Suite":
+        """Read a rule file or a data contract. It runs no code, and an error names the line and the cause.
 
         Parameters
         ----------
         path
-            A file that `save` wrote, or one written by hand.
+            A file that `save` wrote, one written by hand, or a contract as for `from_odcs`.
+        table
+            The table to read, if the file is a contract of several.
 
         Examples
         --------
@@ -209,11 +211,55 @@ class Suite(display.Result):
         >>> dqlab.Suite.load("keys.yaml")[0]
         rules.unique("id")
         """
+        from dqlab.validation.contracts import reading
         from dqlab.validation.rule_files.rule_file import FILE
 
-        versions = FileVersions()
-        suite = cls(FILE.load(path, versions))
+        versions, (file, named) = FileVersions(), reading.file_and_table(FILE.path(path))
+        text = FILE.read(file, versions)
+        if named is not None or reading.is_contract(text):
+            return cls._of_contract(text, file, named or table, must_match=named is not None)
+        suite = cls(FILE.from_yaml(text, file))
         suite._files = versions
+        return suite
+
+    @classmethod
+    def from_odcs(cls, path: FilePath, table: str | None = None) -> "Suite":
+        """Read one table's rules from a data contract in the Open Data Contract Standard, version 3.
+
+        What dqlab cannot check, such as a SQL query, is listed in a warning and in the suite's `notes`.
+
+        Parameters
+        ----------
+        path
+            The contract, in YAML or JSON. It may end in # and a table's name.
+        table
+            The table's name, physical name or id. A contract of one table needs none.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> contract = dqlab.Suite(dqlab.rules.between("price", 0, 5)).to_odcs("orders")
+        >>> _ = Path("orders.odcs.yaml").write_text(contract.text, encoding="utf-8")
+        >>> list(dqlab.Suite.from_odcs("orders.odcs.yaml"))
+        [rules.between("price", low=0, high=5)]
+        """
+        from dqlab.validation.contracts import reading
+        from dqlab.validation.rule_files.rule_file import FILE
+
+        file, named = reading.file_and_table(FILE.path(path))
+        table = named if table is None else arguments.text(table, "table")
+        return cls._of_contract(FILE.read(file), file, table, must_match=True)
+
+    @classmethod
+    def _of_contract(cls, text: str, source: object, table: str | None, *, must_match: bool) -> "Suite":
+        from dqlab.validation.contracts import reading
+
+        found = reading.read(text, source, table, must_match=must_match)
+        suite = cls(found.rules)
+        suite._remarks = (*(f"Not carried: {one}" for one in found.skipped), *found.notes)
+        if found.skipped:
+            head = f"{source} has {display.count(len(found.skipped), 'demand')} that dqlab does not check:"
+            errors.warn("\n".join([head, *found.skipped]))
         return suite
 
     def to_yaml(self) -> str:
@@ -235,15 +281,18 @@ class Suite(display.Result):
         Parameters
         ----------
         text
-            The YAML of a rule file.
+            The YAML of a rule file, or of a contract with one table.
 
         Examples
         --------
         >>> dqlab.Suite.from_yaml("{version: 1, rules: [{rule: not_null, column: id}]}")[0]
         rules.not_null("id")
         """
+        from dqlab.validation.contracts import reading
         from dqlab.validation.rule_files.rule_file import FILE
 
+        if isinstance(text, str) and reading.is_contract(text):
+            return cls._of_contract(text, "The contract", None, must_match=False)
         return cls(FILE.from_yaml(text, "The rules"))
 
     def to_sql(self, table: str, *, dialect: str = "sqlite") -> TextExport:
@@ -293,6 +342,25 @@ class Suite(display.Result):
         from dqlab.validation.exports.dbt import to_dbt
 
         return to_dbt(self._rules, model)
+
+    def to_odcs(self, table: str) -> TextExport:
+        """Export the rules as a data contract in ODCS 3: its YAML as `.text`, and the rules `.skipped`.
+
+        A rule that the standard has no field for becomes a custom entry, so `from_odcs` gives it back.
+
+        Parameters
+        ----------
+        table
+            The table's name.
+
+        Examples
+        --------
+        >>> "required: true" in dqlab.Suite(dqlab.rules.not_null("id")).to_odcs("orders").text
+        True
+        """
+        from dqlab.validation.contracts.writing import to_odcs
+
+        return to_odcs(self._rules, table)
 
     def to_frame(self) -> pd.DataFrame:
         """A row per rule. A suggestion `held` in so many of the past `windows` that it was not fitted to.

@@ -1,7 +1,7 @@
 """What an export gives, and the account of the rules that it left out."""
 
 import html
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -33,6 +33,13 @@ def carry_each(rules: Iterable[Rule], carry: Callable[[Rule], None]) -> dict[Rul
 def is_constraint(check: Check) -> bool:
     """Whether it declares anything about rows that a database can test."""
     return bool(check.condition or check.required_labels or check.unique_key or check.foreign_table)
+
+
+def stated_types(rule: Rule) -> dict[Hashable, str | None]:
+    """Each column that it names, with the kind that it demands, or "integer"."""
+    check = rule._check
+    named = dict.fromkeys([*check.listed_labels, *rule.columns])
+    return {**named, **check.stated_kinds, **dict.fromkeys(check.integer_labels, "integer")}
 
 
 def require_one_batch(rule: Rule) -> None:
