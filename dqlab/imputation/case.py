@@ -8,7 +8,7 @@ import numpy as np
 from dqlab.common import arguments, display
 from dqlab.common.errors import naming_option
 from dqlab.detectors.detect import wrong_values
-from dqlab.imputation import masking, pattern
+from dqlab.imputation import masking
 from dqlab.imputation.limits import GapLimit, checked_limit, default_limits, too_long
 from dqlab.imputation.masking import MaskSampler
 from dqlab.imputation.pool import Imputer
@@ -149,7 +149,7 @@ class Case:
             case.notes.append(
                 f"{key} has {count} that the findings call wrong. Blank such values before filling."
             )
-        if causes := pattern.depends_on(task, features):
+        if causes := space.causes(task, features):
             case.caution = (
                 f"Whether {key} is missing depends on {display.listing(list(map(str, causes)))}. Its missing "
                 "values may be unlike the known ones, so the verified error may flatter."

@@ -1,11 +1,11 @@
 """The pattern of missing values: the gaps, what goes missing together, and what missingness depends on."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from dqlab.baselines import distances
 from dqlab.common import display
 from dqlab.common.types import Columns
 from dqlab.imputation.task import Task
@@ -13,41 +13,10 @@ from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.metrics.reports import label_index
 from dqlab.metrics.table import labels_of
 from dqlab.state.state import State
+from dqlab.summaries.flat import packed
 from dqlab.table.labels import ColumnKey
 
-_LEAST_DISTANCE, _CHANCE, _FEWEST_GAPS, _PROBED_ROWS = 0.15, 0.001, 8, 50_000
 _OFTEN = 0.5
-
-
-def depends_on(task: Task, features: Sequence[ColumnKey]) -> list[ColumnKey]:
-    """The features whose values differ where the column is missing, strongest first. A gap counts once."""
-    starts, lengths = task.runs(task.wanted)
-    inside, found = starts + lengths // 2, {}
-    known = np.flatnonzero(task.known)
-    known = (
-        known[np.random.default_rng(0).integers(len(known), size=_PROBED_ROWS)]
-        if len(known) > _PROBED_ROWS
-        else known
-    )
-    for key, column, classes in zip(features, task.others.T, task.other_classes, strict=True):
-        there, elsewhere = (values[~np.isnan(values)] for values in (column[inside], column[known]))
-        if min(len(there), len(elsewhere)) < _FEWEST_GAPS:
-            continue
-        edges = np.arange(classes) if classes else np.unique(np.quantile(elsewhere, np.arange(1, 21) / 20))
-        ours, theirs = (
-            np.bincount(np.searchsorted(edges, v), minlength=len(edges) + 1) for v in (there, elsewhere)
-        )
-        with np.errstate(all="ignore"):
-            [apart], [p_value] = distances.from_reference(ours[None], theirs, is_ordered=not classes)
-        if apart >= _LEAST_DISTANCE and p_value < _CHANCE / len(features) and len(there) >= 2 * classes:
-            found[key] = apart
-    return sorted(found, key=lambda key: -found[key])
-
-
-def _goes_with(share: float, elsewhere: np.ndarray) -> bool:
-    """A column that is mostly missing anyway is missing along with any other."""
-    usual = elsewhere.mean() if len(elsewhere) else 0
-    return bool(share - usual >= _OFTEN * (1 - usual) and usual < 1)
 
 
 def gap_runs(space: Workspace, task: Task) -> tuple[np.ndarray, np.ndarray]:
@@ -55,22 +24,47 @@ def gap_runs(space: Workspace, task: Task) -> tuple[np.ndarray, np.ndarray]:
     return task.runs(~task.known & (task.wanted | (space.arrangement.rows < 0)))
 
 
-def gaps_in(space: Workspace, key: ColumnKey, task: Task) -> pd.DataFrame:
-    starts, lengths = gap_runs(space, task)
-    missing = np.append(0, np.cumsum(task.wanted))
-    cells, arrangement = missing[starts + lengths] - missing[starts], space.arrangement
-    follows = task.group[starts] == np.append(-1, task.group[starts][:-1]) if len(starts) else starts > 0
+class _Gaps(NamedTuple):
+    """One column's. A distance is from the gap before, in the same group."""
+
+    starts: np.ndarray
+    lengths: np.ndarray
+    absent: np.ndarray
+    distances: np.ndarray
+
+    @classmethod
+    def of(cls, space: Workspace, task: Task) -> "_Gaps":
+        starts, lengths = gap_runs(space, task)
+        wanted = np.flatnonzero(task.wanted)
+        cells = np.searchsorted(wanted, starts + lengths) - np.searchsorted(wanted, starts)
+        follows = np.diff(task.group[starts], prepend=-1) == 0
+        distances = np.where(follows, starts - np.roll(starts + lengths, 1), np.nan)
+        return cls(starts, lengths, lengths - cells, distances)
+
+
+def _listed(space: Workspace, gaps: Mapping[ColumnKey, _Gaps]) -> pd.DataFrame:
+    starts, lengths, absent, distances = map(np.concatenate, zip(*gaps.values(), strict=True))
+    owners = np.repeat(range(len(gaps)), [len(own.starts) for own in gaps.values()])
+    arrangement = space.arrangement
     return pd.DataFrame(
         {
-            "column": labels_of([key] * len(starts)),
+            "column": labels_of(list(gaps)).take(owners).reset_index(drop=True),
             "group": pd.Series(arrangement.group_labels(space.table, starts), dtype=object),
             "first": arrangement.labels(starts),
             "last": arrangement.labels(starts + lengths - 1),
             "length": lengths,
-            "absent": lengths - cells,
-            "distance": np.where(follows, starts - np.roll(starts + lengths, 1), np.nan),
+            "absent": absent,
+            "distance": distances,
         }
     )
+
+
+def gaps_in(space: Workspace, key: ColumnKey, task: Task) -> pd.DataFrame:
+    return _listed(space, {key: _Gaps.of(space, task)})
+
+
+def _median(values: np.ndarray) -> float:
+    return float(np.median(values)) if len(values) else np.nan
 
 
 class MissingPattern(display.Result):
@@ -81,43 +75,55 @@ class MissingPattern(display.Result):
 
     def __init__(self, space: Workspace, keys: Sequence[ColumnKey]) -> None:
         self._keys, self._remarks, self._rows = tuple(keys), list(space.notes), []
-        self._gaps, self._together = [], []
-        lacking = {key: ~space.table.column(key).present() for key in space.table.keys}
-        lacking = {key: mask for key, mask in lacking.items() if mask.any()}
+        table, found = space.table, {}
+        named = set(keys)
+        gappy = [key for key in table.keys if table.column(key).missing_count or key in named]
+        places, self._labels = {key: at for at, key in enumerate(gappy)}, [key.label for key in gappy]
+        words = np.array([packed(~table.column(key).present()) for key in gappy])
+        counts = np.array([table.column(key).missing_count for key in gappy])
+        self._together: list[tuple[np.ndarray, np.ndarray]] = []
         for key in keys:
+            gaps, own = _Gaps.of(space, task := space.task(key, [])), places[key]
+            if len(gaps.starts):
+                found[key] = gaps
+            both = np.bitwise_count(words & words[own]).sum(axis=1, dtype=np.int64)
+            missing, both[own] = int(both[own]), 0
+            ranked = np.argsort(-both, kind="stable")[: np.count_nonzero(both)]
+            self._together.append((ranked, shares := both[ranked] / missing))
+            # A column that is mostly missing anyway is missing along with any other.
+            usual = (counts - both)[ranked] / max(table.length - missing, 1)
+            along = ranked[(shares - usual >= _OFTEN * (1 - usual)) & (usual < 1)]
             features = space.features_for(key) if key in space.kinds else []
-            self._gaps.append(gaps := gaps_in(space, key, task := space.task(key, features)))
-            own, lengths = lacking.get(key, np.zeros(space.table.length, dtype=bool)), gaps["length"]
-            shares = {
-                other: mask[own].mean() for other, mask in lacking.items() if other != key and own.any()
-            }
-            ranked = [other for other in sorted(shares, key=lambda other: -shares[other]) if shares[other]]
-            self._together += [(key.label, other.label, shares[other]) for other in ranked]
             self._rows.append(
                 {
-                    "missing": int(own.sum()),
-                    "share": own.mean(),
-                    "absent": int(gaps["absent"].sum()),
-                    "gaps": len(gaps),
-                    "median_length": lengths.median(),
-                    "longest": int(lengths.max()) if len(gaps) else 0,
-                    "median_distance": gaps["distance"].dropna().median(),
-                    "missing_with": [o.label for o in ranked if _goes_with(shares[o], lacking[o][~own])],
-                    "depends_on": [other.label for other in depends_on(task, features)],
+                    "missing": missing,
+                    "share": missing / table.length if table.length else np.nan,
+                    "absent": int(gaps.absent.sum()),
+                    "gaps": len(gaps.starts),
+                    "median_length": _median(gaps.lengths),
+                    "longest": int(gaps.lengths.max(initial=0)),
+                    "median_distance": _median(gaps.distances[~np.isnan(gaps.distances)]),
+                    "missing_with": [self._labels[at] for at in along],
+                    "depends_on": [other.label for other in space.causes(task, features)],
                 }
             )
+        names = ["column", "group", "first", "last", "length", "absent", "distance"]
+        self._gaps = _listed(space, found) if found else pd.DataFrame(columns=names)
 
     @property
     def gaps(self) -> pd.DataFrame:
         """A row per gap: its `first` and `last` time or row, its `length`, and the `distance` before it."""
-        names = ["column", "group", "first", "last", "length", "absent", "distance"]
-        filled = [gaps for gaps in self._gaps if len(gaps)]
-        return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=names)
+        return self._gaps.copy()
 
     @property
     def together(self) -> pd.DataFrame:
         """The `share` of a column's missing rows in which an `other` is missing too."""
-        return pd.DataFrame(self._together, columns=["column", "other", "share"])
+        rows = [
+            (key.label, self._labels[other], share)
+            for key, (others, shares) in zip(self._keys, self._together, strict=True)
+            for other, share in zip(others.tolist(), shares.tolist(), strict=True)
+        ]
+        return pd.DataFrame(rows, columns=["column", "other", "share"])
 
     def to_frame(self) -> pd.DataFrame:
         """Give a row per column: its gaps' number and lengths, `missing_with` and `depends_on`."""

@@ -15,6 +15,7 @@ from dqlab.imputation import index_levels
 from dqlab.imputation.arranging import Arrangement, Cadence, arrange
 from dqlab.imputation.encoding import Encoded, encoded
 from dqlab.imputation.panels import series_columns
+from dqlab.imputation.relations import MOST_CODES, Binned, Ranks, depends_on
 from dqlab.imputation.row_order import follows_the_rows
 from dqlab.imputation.task import Task
 from dqlab.meanings.inference import meanings_of
@@ -26,32 +27,8 @@ from dqlab.table.meanings import ENTITIES, OTHER, SERIES, Meaning
 from dqlab.table.rewriting import cells_of
 from dqlab.table.table import Table, stack
 
-_MOST_CODES, _MOST_FEATURES, _PROBED_ROWS = 250, 25, 5000
+_MOST_FEATURES, _PROBED_ROWS = 25, 5000
 _FEWEST_FOR_MEANING = 30
-
-
-def _centred(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The ranks about their mean, with 0 for a missing value; and 1 for each value that is there."""
-    ranks = pd.DataFrame(np.transpose(columns)).rank()
-    return (ranks - ranks.mean()).fillna(0).to_numpy(), ranks.notna().to_numpy(float)
-
-
-class Ranks:
-    """How closely one column goes with each of very many. They are ranked once, however many columns ask."""
-
-    def __init__(self, columns: Sequence[np.ndarray]) -> None:
-        self._ranks, self._present = _centred(columns)
-        self._squares = self._ranks**2
-
-    def closeness(self, column: np.ndarray) -> np.ndarray:
-        """The size of the ranks' correlation, over the rows that both have. 0 where there is none."""
-        own, is_there = (one[:, 0] for one in _centred([column]))
-        count, own_sum, own_squares = np.array([is_there, own, own**2]) @ self._present
-        total, products = np.array([is_there, own]) @ self._ranks
-        # Ranks are multiples of a half, so these sums are exact and a constant has no spread at all.
-        spreads = (count * own_squares - own_sum**2) * (count * (is_there @ self._squares) - total**2)
-        with np.errstate(all="ignore"):
-            return np.where(spreads > 0, np.abs(count * products - own_sum * total) / np.sqrt(spreads), 0)
 
 
 FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
@@ -82,6 +59,7 @@ class Workspace:
         # One of the words for what a table is. AUTO leaves it to each column's values, by row.
         self.structure = AUTO
         self._encoded: dict[ColumnKey, Encoded] = {}
+        self._binned: dict[ColumnKey, Binned] = {}
 
     @classmethod
     def of(
@@ -155,25 +133,33 @@ class Workspace:
         return np.append(values, absent)[self.arrangement.rows]
 
     @cached_property
-    def _readable(self) -> list[ColumnKey]:
-        return [key for key in self.kinds if self.encoded(key).classes <= _MOST_CODES]
+    def _places(self) -> dict[ColumnKey, int]:
+        return {key: at for at, key in enumerate(self.kinds)}
 
-    def features_for(self, key: ColumnKey) -> list[ColumnKey]:
-        """The other columns. Of very many, those whose ranks go most closely with this one's."""
-        others = [other for other in self._readable if other != key]
-        if len(others) <= _MOST_FEATURES:
-            return others
-        closeness = pd.Series(self._ranks.closeness(self._probed(key)), range(len(self._readable)))
-        places = {other: at for at, other in enumerate(self._readable)}
-        closest = closeness[[places[other] for other in others]].nlargest(_MOST_FEATURES)
-        return [self._readable[at] for at in sorted(closest.index)]
-
-    def _probed(self, key: ColumnKey) -> np.ndarray:
-        return self.encoded(key).values[:: max(self.table.length // _PROBED_ROWS, 1)]
+    @cached_property
+    def _readable(self) -> np.ndarray:
+        return np.flatnonzero([self.encoded(key).classes <= MOST_CODES for key in self.kinds])
 
     @cached_property
     def _ranks(self) -> Ranks:
-        return Ranks(list(map(self._probed, self._readable)))
+        step = max(self.table.length // _PROBED_ROWS, 1)
+        return Ranks([self.encoded(key).values[::step] for key in self.kinds])
+
+    def features_for(self, key: ColumnKey) -> list[ColumnKey]:
+        """The other columns. Of very many, those whose ranks go most closely with this one's."""
+        keys, own = list(self.kinds), self._places.get(key)
+        others = self._readable[self._readable != own]
+        if own is not None and len(others) > _MOST_FEATURES:
+            order = np.argsort(-self._ranks.closeness(own)[others], kind="stable")
+            others = np.sort(others[order[:_MOST_FEATURES]])
+        return [keys[at] for at in others[:_MOST_FEATURES]]
+
+    def causes(self, task: Task, features: Sequence[ColumnKey]) -> list[ColumnKey]:
+        """The features on which it depends whether the task's column is missing, strongest first."""
+        for key in set(features).difference(self._binned):
+            own = self.encoded(key)
+            self._binned[key] = Binned.of(self.arranged(own.values), own.classes)
+        return [features[at] for at in depends_on(task, [self._binned[key] for key in features])]
 
     def task(self, key: ColumnKey, features: Sequence[ColumnKey], *, add_rows: bool = False) -> Task:
         """An infinite value is neither filled nor filled from."""

@@ -13,7 +13,7 @@ from test_awkward_frames import COLUMNS, FRAMES
 
 import dqlab
 from dqlab import DataQuality, rules
-from dqlab.imputation.workspace import Ranks
+from dqlab.imputation.relations import Ranks
 
 
 def wave(rows=400, missing=0.1, seed=0, start="2024-01-01"):
@@ -335,5 +335,5 @@ def test_the_closeness_of_columns_is_that_of_pandas():
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(300, 6)).cumsum(axis=1).round(1)).assign(flat=1.0, none=np.nan)
     table = table.mask(random.random(table.shape) < 0.2)
-    found = Ranks(list(table.to_numpy().T)).closeness(table[2].to_numpy())
+    found = Ranks(list(table.to_numpy().T)).closeness(2)
     np.testing.assert_allclose(found, table.rank().corr()[2].abs().fillna(0))
