@@ -23,6 +23,8 @@ from dqlab.table.labels import ColumnKey
 # The share of the budget that is planned with, as the frame has still to be written.
 _PLANNED = 0.85
 _LEAST_ACCURACY = 0.1
+# The seconds from which "auto" tries the heavy methods too.
+_AMPLE_BUDGET = 60
 
 
 def _wanted(
@@ -78,11 +80,18 @@ def choose(
     return choices
 
 
-def _imputers(space: Workspace, case: Case, method: Methods, options: ImputeOptions) -> list[Imputer]:
+def _imputers(
+    space: Workspace, case: Case, method: Methods, options: ImputeOptions, budget: float
+) -> list[Imputer]:
     if isinstance(method, str) and method == methods.LOOKUP:
         method = lookup.recommended(case.task, "accuracy", online=options.online)
-    listed = None if isinstance(method, str) and method == methods.AUTO else method
-    return methods.candidates(listed, case.task, space, case.columns, online=options.online)
+    if not (isinstance(method, str) and method == methods.AUTO):
+        return methods.listed_imputers(method, space, case.columns, online=options.online)
+    return [
+        one
+        for one in methods.candidates(None, case.task, space, case.columns, online=options.online)
+        if (options.online or one.can_win(case.task)) and (budget >= _AMPLE_BUDGET or not one.is_heavy)
+    ]
 
 
 def _choose(
@@ -96,15 +105,14 @@ def _choose(
     is_named: bool,
 ) -> FittedImputer:
     case = Case.of(state, space, key, options, methods.named_imputers(method, space, online=options.online))
-    imputers = _imputers(space, case, method, options)
+    imputers = _imputers(space, case, method, options, timer.budget)
     is_enough = case.task.known.sum() >= cases.FEWEST_TO_COMPARE
     if len(imputers) > 1 and not is_enough:
         why = f"{key} has too few observed values to choose a method, so it stays missing. Give "
         return FittedImputer(key, notes=[naming_option(why, "method=", ".")])
-    evaluation = Evaluation(
-        case.task, case.sampler() if is_enough and options.verifies else None, imputers, options.seed
-    )
-    evaluation.run(timer, seconds, reserve=True)
+    sampler = case.sampler() if is_enough and options.verifies else None
+    evaluation = Evaluation(case.task, sampler, imputers, options.seed, to_choose=True)
+    evaluation.run(timer, seconds)
     if evaluation.ending in ("cancelled", "interrupted"):
         raise (
             KeyboardInterrupt

@@ -53,7 +53,6 @@ def figures_of(entry: ImputerRecord, leader: ImputerRecord | None) -> dict[str, 
         return max(float(figure(attempts) + (figure(everything) - figure(alike))), 0)
 
     loss, noise = adjusted(scores.mean_loss), TOLD_APART * scores.standard_error(attempts)
-    found |= dict(zip(("p_value", "kl_divergence"), scores.likeness(attempts), strict=True))
     found |= {"seconds": entry.seconds, "persistence": scores.persistence(attempts)}
     if attempts[0].is_categorical:
         return found | {"accuracy": max(round(1 - loss, 12), 0), "margin": noise}
@@ -64,6 +63,10 @@ def figures_of(entry: ImputerRecord, leader: ImputerRecord | None) -> dict[str, 
         "mae": adjusted(scores.mean_absolute),
         "margin": noise / (2 * rmse or 1) * unit,
     }
+
+
+def _likeness(entry: ImputerRecord) -> dict[str, float]:
+    return dict(zip(("p_value", "kl_divergence"), scores.likeness(entry.attempts), strict=True))
 
 
 def _is_tied(entry: ImputerRecord, leader: ImputerRecord | None) -> bool:
@@ -97,8 +100,10 @@ class Comparison(Ranking):
         self._found = found
         evaluation = found[2] if found else None
         leader, entries = (evaluation.leader, evaluation.entries) if evaluation else (None, [])
+        is_shown = bool(evaluation and not evaluation.to_choose)
         rows = [
             {"method": str(entry.imputer), **figures_of(entry, leader), "rounds": len(entry.attempts)}
+            | (_likeness(entry) if is_shown and entry.attempts else {})
             | {"online": entry.imputer.online, "tied": _is_tied(entry, leader)}
             | {"status": entry.status, "reason": entry.reason, "leads": entry is not leader}
             for entry in entries
@@ -246,7 +251,7 @@ def compare(
         return Comparison(str(key), [f"{key} has too few observed values to compare imputers on."])
     evaluation = Evaluation(case.task, case.sampler(), imputers, options.seed)
     with timer:
-        evaluation.run(timer, max(timer.left, timer.budget / 2), reserve=False)
+        evaluation.run(timer, max(timer.left, timer.budget / 2))
         timer.report(1, "")
     return Comparison(
         str(key),

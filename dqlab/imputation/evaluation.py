@@ -1,24 +1,24 @@
 """Rounds in which every imputer fills the same holes, until time is up or the answer is clear."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from dqlab.common import display, errors
 from dqlab.imputation import scores
-from dqlab.imputation.masking import Mask, MaskSampler
+from dqlab.imputation.masking import MaskSampler
 from dqlab.imputation.pool import Filler, Imputer
 from dqlab.imputation.pool.boosting import Boosting
 from dqlab.imputation.ranking import COMPARED, DROPPED, LONGEST_RUN, TOO_SLOW, UNFIT, ImputerStatus
+from dqlab.imputation.rounds import FEWEST_ROUNDS, Round, planned_rounds
 from dqlab.imputation.scores import Attempt
+from dqlab.imputation.screening import Screening
 from dqlab.imputation.task import Task
 from dqlab.imputation.time_budget import Cancelled, OutOfTime, TimeBudget
 
-# Three rounds show whether an imputer is steady. More are planned until this many gaps have been tested.
-_FEWEST_ROUNDS, _MOST_ROUNDS, _HOLES_TO_KNOW = 3, 25, 300
 # As shares of the time: what one run, and the first round, may be expected to take.
 _LONGEST_PLANNED, _FIRST_ROUND = 0.25, 0.45
 # An imputer that leaves more of the hidden values missing has failed, as its error would not be comparable.
@@ -27,8 +27,11 @@ _MOST_UNFILLED = 0.2
 _CLEARLY, _BY_FAR, _MOST_FINALISTS = 2.5, 4, 4
 # With fewer test gaps, a standard error is too rough to drop by.
 _HOLES_TO_DROP = 6
+# Another fit of a learner is not worth it once so many have shown its error, or that its rivals are as good.
+_HOLES_TO_STOP, _HOLES_TO_TIE = 60, 100
 # A run under this share of the time is not worth saving.
 _CHEAP = 0.003
+_SPARED = 0.09  # seconds
 _ENDINGS: dict[type, str] = {OutOfTime: "time", Cancelled: "cancelled", KeyboardInterrupt: "interrupted"}
 
 
@@ -38,6 +41,7 @@ class ImputerRecord(ImputerStatus):
 
     attempts: list[Attempt] = field(default_factory=list)
     filler: Filler | None = None
+    fit_seconds: float = 0.0
 
     @property
     def seconds(self) -> float:
@@ -61,16 +65,25 @@ def estimates_of(filler: Filler, task: Task) -> np.ndarray:
 
 
 class Evaluation:
-    """Successive rounds on hidden values, which drop the imputers that are clearly behind."""
+    """Successive rounds on hidden values, which drop the imputers that are clearly behind.
+
+    If it is `to_choose`, only the winner's figures count, and time is left for the winner to run again.
+    """
 
     def __init__(
-        self, task: Task, sampler: MaskSampler | None, imputers: Sequence[Imputer], seed: int
+        self,
+        task: Task,
+        sampler: MaskSampler | None,
+        imputers: Sequence[Imputer],
+        seed: int,
+        *,
+        to_choose: bool = False,
     ) -> None:
         self.task, self._sampler, self._seed = task, sampler, seed
         self.entries = [ImputerRecord(imputer) for imputer in imputers]
         self._unit = scores.unit_of(task.values[task.known])
         self.rounds, self.ending = 0, ""
-        self._end, self._seconds, self._reserves = 0.0, 0.0, False
+        self._end, self._seconds, self.to_choose = 0.0, 0.0, to_choose
 
     @property
     def running(self) -> list[ImputerRecord]:
@@ -87,35 +100,37 @@ class Evaluation:
 
     @property
     def _left(self) -> float:
-        reserved = max((entry.seconds for entry in self._ranked[:2]), default=0) if self._reserves else 0
+        reserved = max((entry.seconds for entry in self._ranked[:2]), default=0) if self.to_choose else 0
         return self._end - time.monotonic() - 1.5 * reserved
 
     @property
     def _rounds_so_far(self) -> str:
         return display.count(self.rounds, "round")
 
-    def run(self, timer: TimeBudget, seconds: float, *, reserve: bool) -> None:
-        """`seconds` is its share of the budget. With `reserve`, time is left for the leader to run again."""
-        self._end, self._seconds, self._reserves = time.monotonic() + seconds, seconds, reserve
+    def run(self, timer: TimeBudget, seconds: float) -> None:
+        """`seconds` is its share of the budget."""
+        self._end, self._seconds = time.monotonic() + seconds, seconds
         self._admit()
-        planned, holes_seen, random = _FEWEST_ROUNDS, 0.0, np.random.default_rng(self._seed)
         try:
-            for _ in range(_MOST_ROUNDS):
-                if self._sampler is None or not self.running or self.rounds >= planned:
+            rounds = planned_rounds(self.task, self._sampler, self._seed) if self._sampler else []
+            for one in rounds:
+                if not self.running or self._is_decided(one, rounds):
                     break
-                if not len((holes := self._sampler.sample(random)).rows):
-                    continue
-                if self.leader and not self._can_go_on(planned):
+                if self.leader and not self._can_go_on(rounds[self.rounds :]):
                     self.ending = "time"
                     break
-                holes_seen += holes.effective
-                due = math.ceil(_HOLES_TO_KNOW / holes_seen * (self.rounds + 1))
-                planned = min(max(due, _FEWEST_ROUNDS), _MOST_ROUNDS)
-                self._round(holes, timer, planned)
-                self._drop_losers(holes_seen)
+                self._round(one, timer, max(len(rounds), FEWEST_ROUNDS))
+                self._drop_losers(one.holes_seen)
         except (KeyboardInterrupt, Cancelled, OutOfTime) as stop:
             self.ending = _ENDINGS[type(stop)]
             self._settle()
+
+    def _is_decided(self, due: Round, rounds: Sequence[Round]) -> bool:
+        if not (self.to_choose and due.starts_batch and self.rounds >= FEWEST_ROUNDS):
+            return False
+        serves = [entry.imputer.fit_serves(self.task) for entry in self.running]
+        enough = _HOLES_TO_STOP if len(serves) == 1 else _HOLES_TO_TIE
+        return "batch" in serves and rounds[self.rounds - 1].holes_seen >= enough
 
     def _admit(self) -> None:
         """One that was asked for on its own is tried however slow it is."""
@@ -134,27 +149,33 @@ class Evaluation:
             else:
                 free -= guess
 
-    def _can_go_on(self, planned: int) -> bool:
+    def _can_go_on(self, to_come: Sequence[Round]) -> bool:
         """If time is short for the rounds to come, slow followers go, and then the worst."""
         ranked, short = self._ranked, f"It was behind when time ran short, after {self._rounds_so_far}."
-        leader, each = ranked[0], self._left / (planned - self.rounds)
-        for entry in sorted(ranked[2:], key=lambda entry: -entry.seconds):
-            is_short = sum(one.seconds for one in self.running) > each
-            if is_short and entry.seconds > each / 5 and _behind(entry, leader) > _noise(entry, leader) / 2:
+        due = to_come[: max(FEWEST_ROUNDS - self.rounds, 1)]
+        # So that a choice does not hang on the clock, it looks no further than the rounds that it must have.
+        ahead, leader, left = due if self.to_choose else to_come, ranked[0], self._left
+        costs = {entry: self._seconds_for(entry, ahead) for entry in ranked}
+        for entry in sorted(ranked[2:], key=lambda entry: -costs[entry]):
+            is_short = sum(costs[one] for one in self._ranked) > left
+            if is_short and costs[entry] > left / 5 and _behind(entry, leader) > _noise(entry, leader) / 2:
                 entry.leave(DROPPED, short)
         ranked, left = self._ranked, self._left
-        needed = np.cumsum([entry.seconds for entry in ranked]) * 1.2
-        due = max(_FEWEST_ROUNDS - self.rounds, 1)
-        kept = max(int(np.searchsorted(needed * due, left)), min(len(ranked), 2))
-        if needed[kept - 1] > left:
+        needed = np.cumsum([self._seconds_for(entry, due) for entry in ranked]) * 1.2
+        kept = max(int(np.searchsorted(needed, left)), min(len(ranked), 2))
+        if 1.2 * sum(self._seconds_for(entry, due[:1]) for entry in ranked[:kept]) > left:
             return False
         for entry in ranked[kept:]:
             if entry.seconds >= _CHEAP * self._seconds:
                 entry.leave(DROPPED, short)
         return True
 
-    def _round(self, holes: Mask, timer: TimeBudget, planned: int) -> None:
-        task, running = holes.hidden_in(self.task), self.running
+    def _seconds_for(self, entry: ImputerRecord, rounds: Sequence[Round]) -> float:
+        serves, fit = entry.imputer.fit_serves(self.task), min(entry.fit_seconds, entry.seconds)
+        return fit * sum(one.takes_a_fit(serves) for one in rounds) + (entry.seconds - fit) * len(rounds)
+
+    def _round(self, due: Round, timer: TimeBudget, planned: int) -> None:
+        task, running = due.holes.hidden_in(self.task), self.running
         for at, entry in enumerate(running):
             # The first round, with everyone in it, is about half of the work.
             rounds = self.rounds + at / len(running)
@@ -164,7 +185,10 @@ class Evaluation:
                 raise OutOfTime
             limit = limit if len(running) == 1 else min(limit, LONGEST_RUN * self._seconds)
             try:
-                self._attempt(entry, task, holes, timer, limit)
+                if self._is_screened_out(entry, task, timer, limit):
+                    entry.leave(DROPPED, "It was behind on a part of the rows.")
+                else:
+                    self._attempt(entry, task, due, timer, limit)
             except OutOfTime:
                 if self.rounds and self._left <= 0:
                     raise
@@ -175,12 +199,27 @@ class Evaluation:
                 entry.fail(cause)
         self.rounds += 1
 
-    def _attempt(
-        self, entry: ImputerRecord, task: Task, holes: Mask, timer: TimeBudget, limit: float
-    ) -> None:
-        started = time.monotonic()
-        filler, estimates = timer.run(lambda own: self._fill(entry.imputer, own), task, limit)
-        seconds, estimates = time.monotonic() - started, estimates[np.argsort(np.argsort(holes.rows))]
+    def _is_screened_out(self, entry: ImputerRecord, task: Task, timer: TimeBudget, limit: float) -> bool:
+        """A learner's cost has a bound, and it gains from every row, so it is not tried on a part."""
+        imputer, leader = entry.imputer, None if self.rounds else self.leader
+        if leader is None or not self.to_choose or imputer.is_users or imputer.fit_serves(task) == "batch":
+            return False
+        if (trial := Screening.of(imputer, task, leader.attempts[0])) is None:
+            return False
+        return trial.is_behind(
+            timer.run(lambda own: estimates_of(imputer.fit(own, self._seed), own), trial.task, limit)
+        )
+
+    def _attempt(self, entry: ImputerRecord, task: Task, due: Round, timer: TimeBudget, limit: float) -> None:
+        imputer, holes, started = entry.imputer, due.holes, time.monotonic()
+        serves, filler = imputer.fit_serves(self.task), entry.filler
+        if filler is None or due.takes_a_fit(serves):
+            taught = task.holding_out(due.held_out) if serves == "batch" else task
+            filler = timer.run(lambda own: imputer.fit(own, self._seed), taught, limit)
+            entry.fit_seconds = time.monotonic() - started
+        fitted = time.monotonic()
+        estimates = holes.ordered(timer.run(partial(estimates_of, filler), task, limit - (fitted - started)))
+        seconds = entry.fit_seconds + time.monotonic() - fitted
         if len(self.entries) == 1 and (is_beyond := np.isnan(estimates) & holes.is_outer).any():
             # With no rival to keep pace with, it is judged only on the kind of gap that it fills.
             holes, estimates = holes.without(is_beyond), estimates[~is_beyond]
@@ -192,10 +231,6 @@ class Evaluation:
             estimates[unfilled] = -1 if task.classes else np.median(task.values[task.known])
         entry.filler, truth = filler, self.task.values[holes.rows]
         entry.attempts.append(Attempt(holes, truth, estimates, seconds, bool(task.classes), self._unit))
-
-    def _fill(self, imputer: Imputer, task: Task) -> tuple[Filler, np.ndarray]:
-        filler = imputer.fit(task, self._seed)
-        return filler, estimates_of(filler, task)
 
     def _settle(self) -> None:
         """A round that was cut short does not count, unless it is the only one."""
@@ -213,7 +248,7 @@ class Evaluation:
             behind, noise = _behind(entry, leader), _noise(entry, leader)
             is_far = behind > noise and place >= _MOST_FINALISTS and behind > (_BY_FAR - 1) * least
             # A second round gives it a persistence, and is granted if it costs next to nothing.
-            is_spared = self.rounds < 2 and entry.seconds < _CHEAP * self._seconds
+            is_spared = self.rounds < 2 and not self.to_choose and entry.imputer.seconds(self.task) < _SPARED
             if (is_far or behind > _CLEARLY * noise) and behind > 0.1 * least and not is_spared:
                 entry.leave(DROPPED, f"It was clearly behind after {self._rounds_so_far}.")
 

@@ -45,15 +45,16 @@ class Mask:
 
     def hidden_in(self, task: Task) -> Task:
         """The other columns go missing too, where they do in the real gap."""
-        values, others, wanted = (
-            task.values.copy(),
-            task.others.copy(order="F"),
-            np.zeros(len(task), dtype=bool),
-        )
+        values, others, wanted = task.values.copy(), task.others, np.zeros(len(task), dtype=bool)
         values[self.rows], values[self.beyond], wanted[self.rows] = np.nan, np.nan, True
-        is_lost = np.isnan(task.others[self.sources]) & (self.sources >= 0)[:, None]
-        others[self.rows] = np.where(is_lost, np.nan, others[self.rows])
-        return replace(task, values=values, others=others, wanted=wanted)
+        if (is_lost := np.isnan(others[self.sources]) & (self.sources >= 0)[:, None]).any():
+            others = others.copy(order="F")
+            others[self.rows] = np.where(is_lost, np.nan, others[self.rows])
+        return task.with_holes(values, others, wanted)
+
+    def ordered(self, estimates: np.ndarray) -> np.ndarray:
+        """From the order of the task's rows to that of the cells."""
+        return estimates[np.argsort(np.argsort(self.rows))]
 
     @property
     def effective(self) -> float:

@@ -1,7 +1,7 @@
 """How good an imputer's estimates of hidden values are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,12 @@ class Attempt:
     seconds: float
     is_categorical: bool
     unit: float = 1.0
+
+    def without(self, cells: np.ndarray) -> "Attempt":
+        kept = ~cells
+        return replace(
+            self, holes=self.holes.without(cells), truth=self.truth[kept], estimates=self.estimates[kept]
+        )
 
     @property
     def losses(self) -> np.ndarray:

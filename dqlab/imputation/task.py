@@ -1,7 +1,7 @@
 """One column to fill, as every imputer sees it."""
 
-import itertools
 import threading
+from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -10,6 +10,8 @@ import numpy as np
 from dqlab.baselines.seasonality import periods_of
 from dqlab.imputation.encoding import Encoded
 from dqlab.summaries import ragged
+
+_OF_THE_VALUES = ("known", "group", "periods", "previous", "following", "interpolated", "memo")
 
 
 class Abandoned(Exception):
@@ -26,6 +28,7 @@ class Task:
     Unless it `is_ordered`, the rows are separate things, and their neighbours tell nothing of them.
     `others` has a column for each feature, with `other_classes` 0 for a number.
     `encodings` lead back to the user's values: those of the column, and then of each feature.
+    Known rows that are `held_out` are tested later, so a learner does not take them as examples.
     In a task that was extended by later rows, groups, codes and positions within a group stay the same.
     """
 
@@ -41,6 +44,7 @@ class Task:
     stop: threading.Event = field(default_factory=threading.Event)
     encodings: tuple[Encoded, ...] = ()
     is_ordered: bool = True
+    held_out: np.ndarray | None = None
 
     @classmethod
     def of_series(cls, values: np.ndarray, step: int = 0) -> "Task":
@@ -60,6 +64,32 @@ class Task:
     @cached_property
     def known(self) -> np.ndarray:
         return ~np.isnan(self.values)
+
+    @property
+    def examples(self) -> np.ndarray:
+        """The rows whose values a learner may be trained to give."""
+        return np.flatnonzero(self.known if self.held_out is None else self.known & ~self.held_out)
+
+    @cached_property
+    def memo(self) -> dict[Hashable, np.ndarray]:
+        """What imputers have worked out from these values, for others that need the same."""
+        return {}
+
+    def with_holes(self, values: np.ndarray, others: np.ndarray, wanted: np.ndarray) -> "Task":
+        """Its groups and periods are not sought again."""
+        return self._sharing(("group", "periods"), {"values": values, "others": others, "wanted": wanted})
+
+    def holding_out(self, rows: np.ndarray) -> "Task":
+        return self._sharing(_OF_THE_VALUES, {"held_out": rows})
+
+    def for_one_run(self) -> "Task":
+        """A copy that can be stopped alone, and shares what is worked out from the values."""
+        return self._sharing(_OF_THE_VALUES, {"stop": threading.Event()})
+
+    def _sharing(self, cached: tuple[str, ...], changes: dict[str, object]) -> "Task":
+        own = replace(self)
+        vars(own).update({name: getattr(self, name) for name in cached} | changes)
+        return own
 
     @cached_property
     def group(self) -> np.ndarray:
@@ -102,8 +132,8 @@ class Task:
     @property
     def series(self) -> list[slice]:
         """The groups that have something to fill, and something to fill it from."""
-        spans = itertools.starmap(slice, itertools.pairwise(self.bounds.tolist()))
-        return [span for span in spans if self.wanted[span].any() and self.known[span].any()]
+        wanted, known = (np.bincount(self.group, own) > 0 for own in (self.wanted, self.known))
+        return [slice(*self.bounds[at : at + 2].tolist()) for at in np.flatnonzero(wanted & known)]
 
     @cached_property
     def longest_series(self) -> slice:
@@ -129,7 +159,8 @@ class Task:
         """The rows that a mask marks. Every group stays, though it may be empty."""
         bounds = np.append(0, np.cumsum(chosen))[self.bounds]
         parts = {name: getattr(self, name)[chosen] for name in ("values", "wanted", "times", "others")}
-        return replace(self, bounds=bounds, **parts)
+        held_out = None if self.held_out is None else self.held_out[chosen]
+        return replace(self, bounds=bounds, held_out=held_out, **parts)
 
     def check(self) -> None:
         """Slow imputers call this as they go."""

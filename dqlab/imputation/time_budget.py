@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -48,7 +47,7 @@ class TimeBudget(ProgressBar):
 
     def run(self, work: Callable[[Task], T], task: Task, seconds: float = math.inf) -> T:
         """On a thread of its own, which is told to stop and left behind when time is up or the user stops."""
-        task = replace(task, stop=threading.Event())
+        task = task.for_one_run()
         outcome: Future[T] = Future()
 
         def attempt() -> None:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, ClassVar, Literal
 
 import numpy as np
 
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 # An entry for every row of a task. Only the wanted ones are read; NaN says that there is no estimate.
 Filler = Callable[[Task], np.ndarray]
 POOL: Registry[type["Imputer"]] = Registry("method")
+# The rounds of a comparison that one fit may serve. For a batch, it must learn only from `Task.examples`.
+FitServes = Literal["round", "batch", "all"]
 _FIRST_FIT = 64
 
 
@@ -26,8 +28,8 @@ _FIRST_FIT = 64
 class Imputer:
     """One that is `online` gives each row an estimate that no later row can change.
 
-    One that `uses_order` reads a row's neighbours in time. One that `is_heavy` is too slow for most
-    budgets and seldom missed, so no note says that it was left out.
+    One that `uses_order` reads a row's neighbours in time. One that `is_heavy` is seldom missed:
+    "auto" tries it only with an ample budget, and no note says that it was left out.
     """
 
     name: ClassVar[str]
@@ -56,6 +58,13 @@ class Imputer:
     def seconds(self, task: Task) -> float:
         """A rough guess at one fit and fill, so that what cannot finish is not started."""
         return len(task) * 1e-7
+
+    def fit_serves(self, task: Task) -> FitServes:
+        return "round"
+
+    def can_win(self, task: Task) -> bool:
+        """Whether it stands a chance against the whole pool, with the methods that read later rows."""
+        return True
 
     def fit(self, task: Task, seed: int) -> Filler:
         """The filler may be used on this task, and on others that extend it or have its columns."""

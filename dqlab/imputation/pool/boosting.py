@@ -6,13 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from dqlab.imputation.pool import gap_features
-from dqlab.imputation.pool.base import Filler, Imputer, fitted_on_the_past, one_thread
+from dqlab.imputation.pool.base import Filler, FitServes, Imputer, fitted_on_the_past, one_thread
 from dqlab.imputation.pool.gap_features import Features, Spots
 from dqlab.imputation.task import Task
 
 _FEWEST_KNOWN, _MOST_SPOTS, _MOST_REPEATS = 30, 60_000, 6
 _MOST_CLASSES, _MOST_CODES = 30, 254
 _BLOCK_ROWS = 2**17
+_NOTABLE_AT_ENDS = 0.05
 
 
 def _varied(matrix: np.ndarray) -> np.ndarray:
@@ -43,6 +44,9 @@ class Boosting(Imputer):
         size = self._spots(task) / _MOST_SPOTS * (1 + task.others.shape[1] / 25)
         return 0.1 + self.trees / 150 * size * (task.classes / 3 if task.classes > 2 else 1.2)
 
+    def fit_serves(self, task: Task) -> FitServes:
+        return "batch"
+
     def fit(self, task: Task, seed: int) -> Filler:
         looks_ahead = not self.online
         spots = gap_features.practice_spots(
@@ -55,16 +59,18 @@ class Boosting(Imputer):
         return gap_features.filler_of(predict, looks_ahead=looks_ahead, block_rows=_BLOCK_ROWS)
 
     def _spots(self, task: Task) -> int:
-        known = int(task.known.sum())
+        known = len(task.examples)
         if task.classes:
             return min(known, _MOST_SPOTS // 3)
         # A row can be practised on again only in a gap of another shape.
         lengths = task.runs(~task.known)[1]
         shapes = int(lengths @ lengths / lengths.sum()) if len(lengths) else 1
-        return min(known * min(shapes, _MOST_REPEATS), _MOST_SPOTS)
+        count = min(known * min(shapes, _MOST_REPEATS), _MOST_SPOTS)
+        # A fit that is only to be compared does with half, which costs it little.
+        return count if task.held_out is None else max(count // 2, min(known, _MOST_SPOTS // 2))
 
     def _settings(self, task: Task, spots: Spots, seed: int) -> dict[str, object]:
-        repeats = max(len(spots.rows) / task.known.sum(), 1)
+        repeats = max(len(spots.rows) / len(task.examples), 1)
         leaf = int(min(20, max(task.known.sum() // 20, 3)) * repeats)
         return {
             "max_iter": self.trees,
@@ -135,6 +141,10 @@ class OnlineBoosting(Boosting):
 
     def seconds(self, task: Task) -> float:
         return 0.5 + 2 * super().seconds(task)
+
+    def can_win(self, task: Task) -> bool:
+        """Only where it is the one that has practised: on gaps with nothing after them."""
+        return bool((task.wanted & (task.following < 0)).sum() > _NOTABLE_AT_ENDS * task.wanted.sum())
 
     def fit(self, task: Task, seed: int) -> Filler:
         return fitted_on_the_past(lambda past: Boosting.fit(self, past, seed), task)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from dqlab.imputation.pool.base import Filler, filled_in_blocks
 from dqlab.imputation.task import Task
+from dqlab.table.times import DAY
 
 _NEAR, _FAR = (1, 2, 3), (6, 16, 48)
 _CYCLES = (7, 4, 6)
@@ -45,8 +46,7 @@ def practice_spots(task: Task, count: int, random: np.random.Generator, *, looks
     lengths = task.runs(~task.known)[1]
     lengths = lengths[lengths <= max(task.known.sum() // 5, 1)]
     lengths = lengths if len(lengths) else np.ones(1, dtype=np.int64)
-    known = np.flatnonzero(task.known)
-    rows = np.resize(random.permutation(known), count)
+    rows = np.resize(random.permutation(task.examples), count)
     sizes = random.choice(lengths, count, p=lengths / lengths.sum())
     before = rows - 1 - random.integers(sizes)
     after = before + sizes + 1 if looks_ahead else before
@@ -90,7 +90,15 @@ class Reader:
     def line(self, start: np.ndarray, end: np.ndarray) -> np.ndarray:
         return start + (end - start) * self.share
 
-    def bend(self, lag: int) -> np.ndarray:
+    def lag(self, period: int, turns: int) -> int | np.ndarray:
+        """The rows to the same place in another cycle. In a year of days that is the date, for holidays."""
+        if (period, self.task.step) != (365, DAY):
+            return period * turns
+        days = np.rint(self.task.times[self.spots.rows]).astype(np.int64).astype("M8[D]")
+        months = days.astype("M8[M]")
+        return ((months + 12 * turns).astype("M8[D]") - months.astype("M8[D]")).astype(np.int64)
+
+    def bend(self, lag: int | np.ndarray) -> np.ndarray:
         """How far off the same line was, so many rows away."""
         rows, before, after = self.spots
         return self.value(rows + lag, self.task.values) - self.line(
@@ -137,19 +145,16 @@ def of_numbers(
 def _add_cycles(found: Features, read: Reader, period: int, cycles: int) -> None:
     rows, before, after = read.spots
     turns = [turn for n in range(1, cycles + 1) for turn in (-n, n)[: 1 + read.looks_ahead]]
-    bends = pd.DataFrame(np.column_stack([read.bend(turn * period) for turn in turns]))
-    levels = pd.DataFrame(
-        np.column_stack([read.value(rows + turn * period, read.task.values) for turn in turns])
-    )
+    lags = [read.lag(period, turn) for turn in turns]
+    bends = pd.DataFrame(np.column_stack([read.bend(lag) for lag in lags]))
+    levels = pd.DataFrame(np.column_stack([read.value(rows + lag, read.task.values) for lag in lags]))
     usual, level = bends.mean(axis=1).to_numpy(), levels.mean(axis=1).to_numpy()
     listed = _MOST_LISTED_CYCLES * (1 + read.looks_ahead)
     found.linear += [usual, bends.median(axis=1).to_numpy(), level - found.base, usual * found.base]
     found.linear += [bends[at].to_numpy() - usual for at in range(listed)]
     # How the slopes at the edges went in the neighbouring cycles.
     for edge, away in [(before, -1), (after, 1)][: 1 + read.looks_ahead]:
-        slopes = [
-            read.value(edge + away + t * period) - read.value(edge + t * period) for t in turns[:listed]
-        ]
+        slopes = [read.value(edge + away + lag) - read.value(edge + lag) for lag in lags[:listed]]
         nearness = 1 - read.share if away < 0 else read.share
         found.linear.append(pd.DataFrame(np.column_stack(slopes)).mean(axis=1).to_numpy() * nearness)
     found.context += [read.task.place[rows] % period, bends.std(axis=1).to_numpy()]

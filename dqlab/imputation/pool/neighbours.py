@@ -48,6 +48,9 @@ class Spline(Imputer):
     name = "spline"
     curve: ClassVar[str] = "CubicSpline"
 
+    def seconds(self, task: Task) -> float:
+        return 2e-7 * len(task) + 2e-4 * min(len(task.bounds) - 2, int(task.wanted.sum()))
+
     def fit(self, task: Task, seed: int) -> Filler:
         return each_series(self._fill)
 

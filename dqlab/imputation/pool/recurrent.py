@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dqlab.imputation.pool import gap_features
-from dqlab.imputation.pool.base import Filler, Imputer
+from dqlab.imputation.pool.base import Filler, FitServes, Imputer
 from dqlab.imputation.pool.design import Design
 from dqlab.imputation.pool.gap_features import Spots
 from dqlab.imputation.task import Task
@@ -52,6 +52,9 @@ class Gru(Imputer):
 
     def seconds(self, task: Task) -> float:
         return 1.5 + self.steps * 0.004 + task.wanted.sum() * 2e-5
+
+    def fit_serves(self, task: Task) -> FitServes:
+        return "batch"
 
     def fit(self, task: Task, seed: int) -> Filler:
         from dqlab.imputation.pool import _network

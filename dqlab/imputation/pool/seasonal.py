@@ -46,8 +46,10 @@ class SeasonalDecomposition(Logged):
 
         def without_seasons(new: Task) -> tuple[Task, np.ndarray]:
             logged = replace(new, values=self.forth(new.values), is_regular=False)  # No period is left.
-            everywhere = replace(logged, wanted=np.ones(len(new), dtype=bool))
-            seasons = each_series(lambda series: self._seasons(series, periods))(everywhere)
+            if (key := (self.name, self.log, self.cycles, periods)) not in new.memo:
+                everywhere = replace(logged, wanted=np.ones(len(new), dtype=bool))
+                new.memo[key] = each_series(lambda series: self._seasons(series, periods))(everywhere)
+            seasons = new.memo[key]
             return replace(logged, values=logged.values - seasons), seasons
 
         rest = Kalman().fit(without_seasons(task)[0], seed) if self.rest == "kalman" else None
@@ -74,8 +76,8 @@ class SeasonalDecomposition(Logged):
 def _season_of(values: np.ndarray, period: int, cycles: int) -> np.ndarray:
     from statsmodels.tsa.seasonal import STL
 
-    # As in Cleveland et al. (1990), each smoother is evaluated at every tenth of its window.
-    jump = math.ceil(period / 10)
+    # A smoother is evaluated only now and then (Cleveland et al., 1990). A trend hardly bends within a cycle.
+    jump = max(period // 4, 1)
     model = STL(
         values, period, cycles, seasonal_jump=math.ceil(cycles / 10), trend_jump=jump, low_pass_jump=jump
     )

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dqlab.common import arguments
-from dqlab.imputation.pool.base import Filler, Imputer, each_series, fitted_on_the_past
+from dqlab.imputation.pool.base import Filler, FitServes, Imputer, each_series, fitted_on_the_past
 from dqlab.imputation.task import Task
 
 if TYPE_CHECKING:
@@ -17,6 +17,8 @@ _FEWEST_KNOWN, _FITTED_ROWS, _MOST_ITERATIONS = 12, 1000, 30
 # A season costs a state for each of its steps, so a longer one is a few waves, or left out.
 _LONGEST_SEASON, _WAVES = 12, 3
 _QUICK = 0.5
+# A handful of parameters that are fitted on so many values remember none of them.
+_MANY_KNOWN = 100
 _BLOCK_ROWS, _MARGIN = 10_000, 500
 
 
@@ -41,6 +43,9 @@ class Logged(Imputer):
         if task.known[task.longest_series].sum() < _FEWEST_KNOWN:
             return f"It takes {_FEWEST_KNOWN} known values in one series."
         return "Logarithms need values above 0." if self.log and np.any(task.values <= 0) else ""
+
+    def fit_serves(self, task: Task) -> FitServes:
+        return "all" if task.known.sum() >= _MANY_KNOWN else "round"
 
     def forth(self, values: np.ndarray) -> np.ndarray:
         return np.log(np.where(values > 0, values, np.nan)) if self.log else values
@@ -97,7 +102,8 @@ class StateSpace(Logged):
             if self.online:
                 found = np.where(np.arange(len(values)) < first, np.nan, own.ssm.filter().forecasts[0])
             else:
-                smoothed = own.ssm.smooth(smoother_output=1).smoothed_state  # The states alone.
+                # The states alone: the filter's results would be gone through row by row.
+                smoothed = own.ssm.smooth(smoother_output=1, update_filter=False).smoothed_state
                 found = own.ssm["design"][0] @ smoothed
             return self.back(found * unit + values[first])
 
@@ -165,6 +171,10 @@ class KalmanFilter(Kalman):
 
     def seconds(self, task: Task) -> float:
         return super().seconds(task) * max(np.log2(len(task) / 250), 2)
+
+    def can_win(self, task: Task) -> bool:
+        """The smoother knows all that the filter does."""
+        return False
 
     def fit(self, task: Task, seed: int) -> Filler:
         return fitted_on_the_past(lambda past: Kalman.fit(self, past, seed), task)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.imputation.pool.base import Filler, Imputer, filled_in_blocks
+from dqlab.imputation.pool.base import Filler, FitServes, Imputer, filled_in_blocks
 from dqlab.imputation.pool.design import Design
 from dqlab.imputation.task import Task
 
@@ -99,6 +99,9 @@ class Chained(Tabular):
             _SWEEPS * lacking * (0.004 + min(len(task), _MOST_CHAINED) * width * 1e-7) + 0.01 * task.classes
         )
 
+    def fit_serves(self, task: Task) -> FitServes:
+        return "batch"
+
     def fit(self, task: Task, seed: int) -> Filler:
         return _Chains(task, seed, self.draws)
 
@@ -108,7 +111,7 @@ class _Chains:
 
     def __init__(self, task: Task, seed: int, count: int) -> None:
         self._task, self._seed, self._count = task, seed, count
-        self._rows = sample(np.flatnonzero(task.known), _MOST_CHAINED, seed)
+        self._rows = sample(task.examples, _MOST_CHAINED, seed)
         self._design = Design(task, self._rows)
         truth = task.values[self._rows]
         self._centre, self._unit = truth.mean(), truth.std() or 1.0

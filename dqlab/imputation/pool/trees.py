@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.imputation.pool.base import Filler, Imputer, one_thread
+from dqlab.imputation.pool.base import Filler, FitServes, Imputer, one_thread
 from dqlab.imputation.pool.tabular import Tabular, row_by_row, sample
 from dqlab.imputation.task import Task
 
@@ -35,10 +35,13 @@ class Trees(Tabular):
         size = min(len(task), _MOST_ROWS) * (1 + task.others.shape[1])
         return self.trees * max(task.classes, 1) * (5e-4 + size * 1e-8)
 
+    def fit_serves(self, task: Task) -> FitServes:
+        return "batch"
+
     def fit(self, task: Task, seed: int) -> Filler:
         from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-        rows = sample(np.flatnonzero(task.known), _MOST_ROWS, seed)
+        rows = sample(task.examples, _MOST_ROWS, seed)
         is_code, truth = np.array([True, False, *map(bool, task.other_classes)]), task.values[rows]
 
         def inputs(new: Task, chosen: np.ndarray) -> np.ndarray:
