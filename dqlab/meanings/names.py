@@ -1,6 +1,7 @@
 """What a column's name hints at. A hint only counts where the values fit it."""
 
 import re
+from functools import lru_cache
 
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import AMOUNT, CALENDAR, CODE, COUNT, KEY, RATING, SHARE, TIME
@@ -48,8 +49,13 @@ _HINTS_ANYWHERE, _HINTS_AT_AN_END = (
 
 
 def words_of(key: ColumnKey) -> list[str]:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(key.label)).replace("%", " percent ")
-    return re.findall(r"[^\W\d_]+", spaced.lower())
+    return list(_words_in(str(key.label)))
+
+
+@lru_cache(maxsize=4096)
+def _words_in(name: str) -> tuple[str, ...]:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).replace("%", " percent ")
+    return tuple(re.findall(r"[^\W\d_]+", spaced.lower()))
 
 
 def hint_of(key: ColumnKey) -> str:

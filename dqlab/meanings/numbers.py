@@ -6,6 +6,7 @@ import numpy as np
 
 from dqlab.meanings.names import DIFFERENCE, NUMBER, STEP
 from dqlab.meanings.sample import FEW, NumberSample
+from dqlab.summaries import ragged
 from dqlab.table import exact
 from dqlab.table.meanings import (
     AMOUNT,
@@ -128,18 +129,20 @@ def _repeats_by_chance(sample: NumberSample) -> float:
 def _are_equally_long(sample: NumberSample, digits: int) -> bool:
     if sample.count < _FEWEST or sample.low < 10 ** (digits - 1):
         return False
-    is_round = np.mean(sample.core % 5 == 0) > 0.6
-    return not is_round and len(f"{sample.low:.0f}") == len(f"{sample.high:.0f}")
+    is_one_length = len(f"{sample.low:.0f}") == len(f"{sample.high:.0f}")
+    return is_one_length and not np.mean(sample.core % 5 == 0) > 0.6
 
 
 def _code(sample: NumberSample, hint: str) -> Meaning | None:
     """Unnamed codes are equally long, and keep to far fewer values than their range has."""
     if sample.low < 0 or hint in (AMOUNT, COUNT):
         return None
+    if hint == CODE:
+        return Meaning(CODE)
+    if sample.distinct >= (sample.high - sample.low) / 3 or not _are_equally_long(sample, _DIGITS_OF_A_CODE):
+        return None
     keeps_to_few = sample.distinct < min(sample.count - _repeats_by_chance(sample), sample.count / 2) / 3
-    is_sparse = sample.distinct < (sample.high - sample.low) / 3
-    is_code = hint == CODE or (keeps_to_few and is_sparse and _are_equally_long(sample, _DIGITS_OF_A_CODE))
-    return Meaning(CODE) if is_code else None
+    return Meaning(CODE) if keeps_to_few else None
 
 
 def _small_whole_numbers(sample: NumberSample, hint: str) -> Meaning | None:
@@ -148,7 +151,7 @@ def _small_whole_numbers(sample: NumberSample, hint: str) -> Meaning | None:
         return None
     if hint == COUNT:
         return Meaning.of(COUNT)
-    values, rows = np.unique(sample.core, return_counts=True)
+    values, rows = ragged.run_lengths(sample.core)
     is_dense = len(values) >= 0.9 * (sample.high - sample.low + 1)
     has_tail = sample.high + 1 in sample.values or (len(rows) > 2 and rows[-1] < rows.max() / 8)
     if is_dense and sample.low <= 1 and sample.count >= max(_FEWEST, 5 * len(values)) and not has_tail:
@@ -157,7 +160,7 @@ def _small_whole_numbers(sample: NumberSample, hint: str) -> Meaning | None:
             return Meaning(RATING, low=0, high=int(sample.high))
         if sample.low == 1 and len(values) <= _MOST_CATEGORIES:
             return Meaning(CODE)
-    if sample.count < _FEWEST or np.median(sample.core) > _LARGEST_USUAL_COUNT:
+    if sample.count < _FEWEST or sample.median > _LARGEST_USUAL_COUNT:
         return None
     is_poisson = is_dense and 0.7 < sample.core.var() / max(sample.core.mean(), 1) < 1.3
     thins_out = _leans_on_zero(sample) or (has_tail and len(values) <= _MOST_CATEGORIES)

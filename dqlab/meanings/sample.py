@@ -5,12 +5,13 @@ It is taken by rank, so it depends neither on the order of the rows nor on how t
 
 import re
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from dqlab.summaries import ragged
 from dqlab.summaries.column import ColumnSummary
 from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds, parsing
@@ -35,7 +36,7 @@ def distinct_in(summary: ColumnSummary) -> np.ndarray:
 
 def _distinct(lane: TypedSummary) -> np.ndarray:
     fewest, most = lane.distinct
-    return np.asarray((fewest + most) // 2)
+    return fewest if fewest is most else np.asarray((fewest + most) // 2)
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,12 @@ class NumberSample(Sample):
 
     def without_placeholders(self) -> "NumberSample":
         """Less -999 and its like, where they lie further from the other values than those are wide."""
+        if not (
+            self.values.take(self.values.searchsorted(_PLACEHOLDERS), mode="clip") == _PLACEHOLDERS
+        ).any():
+            return self
         is_listed = _PLACEHOLDERS.take(_PLACEHOLDERS.searchsorted(self.values), mode="clip") == self.values
-        if not is_listed.any() or len(rest := _trimmed(self.values[~is_listed])) < 2 or rest[0] == rest[-1]:
+        if len(rest := _trimmed(self.values[~is_listed])) < 2 or rest[0] == rest[-1]:
             return self
         low, high = rest[0], rest[-1]
         is_far = (self.values < 2 * low - high) | (self.values > 2 * high - low)
@@ -90,6 +95,10 @@ class NumberSample(Sample):
     @property
     def high(self) -> float:
         return float(self.core[-1])
+
+    @property
+    def median(self) -> float:
+        return float(self.core[(len(self.core) - 1) // 2] + self.core[len(self.core) // 2]) / 2
 
     @cached_property
     def is_whole(self) -> bool:
@@ -114,7 +123,7 @@ class TextSample(Sample):
         if (counts := lane.counts) is None or counts.labels is None:
             return cls(count, distinct, pa.array([], pa.large_string()), np.zeros(0, dtype=int))
         drawn = counts.entries_at(_ranks(count, _TEXTS))
-        entries, rows = np.unique(drawn, return_counts=True)
+        entries, rows = ragged.run_lengths(drawn)
         labels = pc.utf8_trim_whitespace(counts.labels.take(entries))
         is_real = ~markers.is_placeholder(labels)
         if is_real.sum() < 2:  # Beside one other value, a word such as "None" is an answer.
@@ -176,6 +185,7 @@ def _trimmed(values: np.ndarray) -> np.ndarray:
     return values[cut : len(values) - cut]
 
 
+@lru_cache(maxsize=32)
 def _ranks(count: int, most: int) -> np.ndarray:
     size = min(count, most)
     return (2 * np.arange(size) + 1) * count // (2 * size)

@@ -49,7 +49,7 @@ def lane_quantile(lane: TypedSummary, q: float) -> MetricValues:
     first, share = np.floor(position).astype(np.int64), position % 1
     ranks = np.minimum(counts.row_bounds[:-1] + first, counts.row_bounds[-1] - 1)
     below = counts.order_statistics(ranks)
-    above = counts.order_statistics(ranks + (share > 0))
+    above = counts.order_statistics(ranks + (share > 0)) if share.any() else below
     is_whole = lane.family in kinds.TEMPORAL or (
         counts.values.dtype.kind != "f" and np.abs(below[0].astype(np.float64)).max() > exact.LARGEST_SAFE
     )

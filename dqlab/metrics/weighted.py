@@ -42,7 +42,7 @@ def over_windows(
         return within(
             values.iloc[0] + ((values - values.iloc[0]) * shares).sum(), error and pd.Timedelta(seconds=error)
         )
-    if not all(isinstance(value, int | float | np.number) for value in values.tolist()):
+    if values.dtype.kind == "O" and not all(isinstance(v, int | float | np.number) for v in values.tolist()):
         raise errors.BadType(
             f"The windows' values of {request.metric.name} are not numbers, so they have no mean."
         )
