@@ -34,7 +34,7 @@ class Base:
         else:
             self._cuts = _even_cuts(0, table.length, block_size(table.length))
         self._spans = list(itertools.pairwise([*self._cuts, table.length]))
-        self._fingerprints: dict[tuple[int, ColumnKey], int] = {}
+        self._fingerprints: list[dict[ColumnKey, int]] = [{} for _ in self._spans]
 
     def in_ranges(self, size: int | None) -> "Base":
         """With ranges of so many rows, or else of a round number."""
@@ -67,7 +67,7 @@ class Base:
         fresh: dict[SummaryRequest, dict[Hashable, object]] = {need: {} for need in needs}
 
         def summary(need: SummaryRequest, number: int, block: Table) -> object:
-            content, known = self._content(need, number, block), self._memory.get(need, {})
+            content, known = self._content(need, number), self._memory.get(need, {})
             fresh[need][content] = known[content] if content in known else need.scan(block)
             return fresh[need][content]
 
@@ -84,7 +84,7 @@ class Base:
         """A window's rows may lie in any block, so it is scanned whole: again only if one of them changed."""
         layout = need.scanner.layout
         assert layout is not None
-        contents = [self._content(need, n, self.table.slice(*span)) for n, span in enumerate(self._spans)]
+        contents = [self._content(need, number) for number in range(len(self._spans))]
         summary, old_contents, old_windows = self._memory.get(need, (None, [], {}))
         if contents == old_contents:
             return summary
@@ -104,12 +104,16 @@ class Base:
         self._memory[need] = summary, contents, windows
         return summary
 
-    def _content(self, need: SummaryRequest, number: int, block: Table) -> Hashable:
-        inputs = need.inputs(block)
+    def _content(self, need: SummaryRequest, number: int) -> Hashable:
+        inputs, (start, stop), known = (
+            need.inputs(self.table),
+            self._spans[number],
+            self._fingerprints[number],
+        )
         for key in inputs:
-            if (number, key) not in self._fingerprints:
-                self._fingerprints[number, key] = fingerprint(block.column(key))
-        return block.length, inputs, tuple(self._fingerprints[number, key] for key in inputs)
+            if key not in known:
+                known[key] = fingerprint(self.table.column(key).slice(start, stop))
+        return stop - start, inputs, tuple(map(known.__getitem__, inputs))
 
 
 def block_size(rows: int) -> int:

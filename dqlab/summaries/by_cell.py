@@ -18,7 +18,7 @@ from dqlab.summaries.request import Aggregator, Columns, SummaryRequest
 from dqlab.table.column import Column
 from dqlab.table.table import Table
 
-_ROWS_FOR_RUNS = 2**18
+_ROWS_FOR_RUNS = 2**19
 
 
 @dataclass(frozen=True)
@@ -144,6 +144,10 @@ class CellsAggregator(Aggregator):
     def scan_pairs(self, table: Table, pairs: Sequence[Columns]) -> list[CellSummary] | None:
         """Many pairs at once, a run of cells at a time. None if a cell is too large for that."""
         placed = placement(table, self.layout)
+        if table.length < _ROWS_FOR_RUNS:
+            view = table.cut(table.starts)  # What the pairs share is freed with it.
+            made = CoMoments.of_pairs(view, pairs, placed.cell_of_row, placed.rows)
+            return [CellSummary(placed.cells, own) for own in made]
         if placed.rows.max() > _ROWS_FOR_RUNS:
             return None
         whole = table.contiguous(tuple(dict.fromkeys(key for pair in pairs for key in pair)))

@@ -4,7 +4,7 @@ Sorting is the last resort: NumPy's takes ten times as long on some processors a
 """
 
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -18,24 +18,27 @@ from dqlab.table.column import Part, contiguous, present_in, text_buffers
 from dqlab.table.hashing import hash_order, hash_text, mix
 
 # Scattered places, as shares of a column's length. Even steps could fall in with a pattern.
-_PROBES = (mix(np.arange(1, 1025, dtype=np.uint64)) >> np.uint64(11)) / 2.0**53
+_PROBES = np.sort(mix(np.arange(1, 1025, dtype=np.uint64)) >> np.uint64(11)) / 2.0**53
 _FEW_ROWS, _FIRST_ROWS = 4096, 64
-# Past this range, Arrow's `mode` sorts.
-_WIDEST_RANGE = 2**15
+# Arrow's `mode` counts as `bincount` does and frees the GIL, but costs more a call and a bin. It sorts if the
+# bins are too many.
+_ROWS_FOR_ARROW, _ROWS_PER_BIN, _MOST_BINS = 2**16, 64, 2**15
 # With so many repeats among the probes, a hash table of the distinct values is quicker than a sort.
 _REPEATS = 16
+# The stable sort merges runs, which is quicker than the default sort only for a few.
+_FEW_RUNS = 4
 
 
 def count_part(part: Part, *, is_thinned_next: bool = False) -> Counts:
     """If it `is_thinned_next`, labels too many to keep stay positions, which `Counts.keep` spells out."""
     if part.family not in kinds.TEXTUAL:
-        values, counts = _tally_narrow_range(part.data) or _tally_numbers(part.unscaled())
+        values, counts = _tally_numbers(part.unscaled())
         return Counts.single(stored(values, part), counts)
     if len(part.data) <= _FEW_ROWS or pa.types.is_dictionary(part.data.type):
         return count_distinct_text(*tally_text(part.data))
     text = contiguous(part.data.cast(pa.large_string()))
-    probed = text.take(_probes(len(text))).drop_null()
-    if len(probed) - len(pc.unique(probed)) >= _REPEATS:
+    probes = _probes(len(text))
+    if len(probes) - len((probed := text.take(probes)).unique()) - probed.null_count >= _REPEATS:
         return count_distinct_text(*tally_text(pa.chunked_array([text])))
     # A table of so many values would not fit the processor's cache, and their hashes get sorted anyway.
     hashes = hash_text(text := text.drop_null())
@@ -75,21 +78,21 @@ def _tally_fixed_width(data: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray] | N
     ), counts
 
 
-def _tally_narrow_range(data: pa.ChunkedArray) -> tuple[np.ndarray, np.ndarray] | None:
-    """Whole numbers in a narrow range. Arrow's `mode` counts as `bincount` does, but frees the GIL."""
-    is_float = pa.types.is_floating(data.type)
-    if len(data) <= _FEW_ROWS or not (is_float or pa.types.is_integer(data.type)):
+def _tally_narrow_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+    """None unless they are whole numbers, in a range no wider than they are many."""
+    if values.dtype.kind == "f" and (values[:_FIRST_ROWS] % 1).any():
         return None
-    try:
-        if is_float:
-            data[:_FIRST_ROWS].cast(pa.int32())  # Spares most fractions the cast of all rows.
-            data = data.cast(pa.int32())
-    except pa.ArrowInvalid:
+    low, high = values.min().item(), values.max().item()
+    if high - low > len(values) or max(-low, high) >= exact.LARGEST_SAFE:
         return None
-    low, high = pc.min_max(data).as_py().values()
-    if low is None or high - low > min(len(data) // 8, _WIDEST_RANGE):
+    whole = values.astype(np.int64, copy=False)
+    if whole is not values and not np.array_equal(whole, values):
         return None
-    return _by_value(pc.mode(data, high - low + 1), np.dtype(np.float64 if is_float else np.int64))
+    if len(values) >= _ROWS_FOR_ARROW and high - low < min(len(values) // _ROWS_PER_BIN, _MOST_BINS):
+        return _by_value(pc.mode(whole, int(high - low) + 1), values.dtype)
+    counts = np.bincount(whole - int(low))
+    [used] = counts.nonzero()
+    return (used + int(low)).astype(values.dtype, copy=False), counts[used]
 
 
 def _by_value(tallied: pa.StructArray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -103,21 +106,39 @@ def _tally_numbers(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return ragged.run_lengths(np.sort(values))
     if all((part[1:] >= part[:-1]).all() for part in (values[:: len(values) // 32], values)):
         return ragged.run_lengths(values)
-    if _repeat_often(values):
+    if narrow := _tally_narrow_range(values):
+        return narrow
+    if repeat_often(values):
         return _by_value(pc.value_counts(values + 0.0 if values.dtype.kind == "f" else values), values.dtype)
     return ragged.run_lengths(np.sort(values))
 
 
-@lru_cache(maxsize=16)
 def _probes(length: int) -> np.ndarray:
-    return np.unique((_PROBES * length).astype(np.int64))
+    places = (_PROBES * length).astype(np.int64)
+    return places[ragged.run_starts(places)]
 
 
-def _repeat_often(values: np.ndarray) -> bool:
+def repeat_often(values: np.ndarray) -> bool:
     """A guess, which only decides the method."""
     probed = values[_probes(len(values))]
     _, counts = ragged.run_lengths(np.sort(probed))
     return bool(np.sum(counts > 1) >= _REPEATS or np.sum(counts == 1) < len(probed) // 4)
+
+
+def count_floats_per_cell(values: np.ndarray, rows: np.ndarray) -> Counts:
+    """The `values` come cell by cell, and infinity stands for none. Short sorts beat one long one."""
+    is_row = np.arange(rows.max() + 1) < rows[:, None]
+    table = np.full(is_row.shape, np.inf)
+    table[is_row] = values
+    table.sort(axis=1)
+    # Each line ends in infinity, so no run of a value goes on into the next.
+    distinct, counts = ragged.run_lengths(table.ravel())
+    [known] = (distinct < np.inf).nonzero()
+    row_bounds = ragged.bounds_of(np.count_nonzero(table < np.inf, axis=1))
+    if len(known) == row_bounds[-1]:
+        return Counts(row_bounds, distinct[known] + 0.0, ragged.ones(len(known)))
+    counts = counts[known]
+    return Counts(ragged.bounds_of(counts).searchsorted(row_bounds), distinct[known] + 0.0, counts)
 
 
 def count_distinct_text(text: pa.Array, counts: np.ndarray) -> Counts:
@@ -128,7 +149,7 @@ def count_distinct_text(text: pa.Array, counts: np.ndarray) -> Counts:
 
 def ranked(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The distinct values in rising order, and the position of each row's value among them."""
-    if values.dtype.kind == "O" or len(values) <= _FEW_ROWS or not _repeat_often(values):
+    if values.dtype.kind == "O" or len(values) <= _FEW_ROWS or not repeat_often(values):
         return np.unique(values, return_inverse=True)
     encoded = pa.array(values + 0.0 if values.dtype.kind == "f" else values).dictionary_encode()
     distinct, ranks = np.unique(encoded.dictionary.to_numpy(), return_inverse=True)
@@ -147,11 +168,11 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
     """Adds up the counts of source cells, which are the parts' cells end to end."""
     if regrouping.is_total and len(parts) == 2 and _are_plain(*parts):
         return _with_added(*parts)
+    if regrouping.is_rising:
+        return _end_to_end(parts, regrouping)
     values = exact.concatenate([part.values for part in parts])
-    if regrouping.is_identity:
-        return _end_to_end(parts, values)
     if regrouping.is_total:
-        order = np.argsort(values, kind="stable")
+        order = np.argsort(values, kind="stable" if len(regrouping.targets) <= _FEW_RUNS else None)
         bounds = np.array([0, len(values)])
     else:
         order, bounds = _order_within_cells(values, parts, regrouping)
@@ -220,8 +241,13 @@ def _joined(parts: Sequence[Counts], name: str) -> np.ndarray | None:
     )
 
 
-def _end_to_end(parts: Sequence[Counts], values: np.ndarray) -> Counts:
-    bounds = ragged.bounds_of(np.concatenate([ragged.sizes_of(part.bounds) for part in parts]))
+def _end_to_end(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
+    sizes = np.zeros(regrouping.cells, dtype=np.int64)
+    sizes[regrouping.targets] = np.concatenate([ragged.sizes_of(part.bounds) for part in parts])
+    bounds = ragged.bounds_of(sizes)
+    if len(parts) == 1:
+        return replace(parts[0], bounds=bounds)
+    values = exact.concatenate([part.values for part in parts])
     labels, counts = (
         [part.labels for part in parts if part.labels is not None],
         np.concatenate([p.counts for p in parts]),

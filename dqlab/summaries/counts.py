@@ -96,7 +96,7 @@ class Counts:
 
     def entries_at(self, ranks: np.ndarray) -> np.ndarray:
         """The entries that hold the rows with these ranks (from 0), or else the next that were kept."""
-        return ranks if self.is_one_each else np.searchsorted(self.at_most, ranks, side="right")
+        return ranks if self.is_one_each else self.at_most.searchsorted(ranks, side="right")
 
     def order_statistics(self, ranks: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best guess at the values with these ranks (from 0), and bounds on the true ones."""

@@ -19,6 +19,8 @@ from dqlab.table.table import Table
 
 T = TypeVar("T")
 _BINS_PER_ROW = 16
+# Padded to the size of the largest, the cells may hold so many times the rows.
+_MOST_PADDING = 2
 
 
 class _once(Generic[T]):
@@ -136,8 +138,19 @@ class Flat:
         used = np.flatnonzero(counts)
         return Counts.single(values[used], counts[used], labels)  # Every label occurs.
 
+    def _by_cell(self, cell_of_row: np.ndarray, cells: int) -> np.ndarray:
+        values = self.numbers.copy()
+        values[self.absent] = np.inf
+        if (cell_of_row[1:] >= cell_of_row[:-1]).all():
+            return values
+        return values[np.argsort(cell_of_row.astype(np.min_scalar_type(cells)), kind="stable")]
+
     def counts_per_cell(self, cell_of_row: np.ndarray, cells: int) -> Counts:
-        """Counts one integer a row, made of its cell and the rank of its value."""
+        """Values that repeat are counted as one integer a row, made of its cell and the value's rank."""
+        if self.family == kinds.NUMBER and self.numbers.dtype.kind == "f":
+            rows = np.bincount(cell_of_row, minlength=cells)
+            if rows.max() * cells <= _MOST_PADDING * self.length and not counting.repeat_often(self.numbers):
+                return counting.count_floats_per_cell(self._by_cell(cell_of_row, cells), rows)
         values, codes, labels = self.coded
         size = len(values) + 1
         is_dense = cells * size <= _BINS_PER_ROW * self.length

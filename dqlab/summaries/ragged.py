@@ -8,7 +8,7 @@ import numpy as np
 
 def bounds_of(sizes: np.ndarray) -> np.ndarray:
     bounds = np.zeros(len(sizes) + 1, dtype=np.int64)
-    np.cumsum(sizes, out=bounds[1:])
+    np.add.accumulate(sizes, dtype=np.int64, out=bounds[1:])
     return bounds
 
 
@@ -63,8 +63,8 @@ def run_lengths(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     is_start = run_starts(ordered)
     if is_start.all():
         return ordered, ones(len(ordered))
-    starts = np.flatnonzero(is_start)
-    return ordered[starts], sizes_of(np.append(starts, len(ordered)))
+    [starts] = is_start.nonzero()
+    return ordered[starts], sizes_of(np.concatenate((starts, [len(ordered)])))
 
 
 def ones(length: int) -> np.ndarray:
@@ -74,7 +74,7 @@ def ones(length: int) -> np.ndarray:
 
 def is_ones(counts: np.ndarray) -> bool:
     """Whether they came from `ones`."""
-    return counts.strides == (0,) and bool(np.all(counts[:1] == 1))
+    return counts.strides == (0,) and (not len(counts) or bool(counts[0] == 1))
 
 
 class Regrouping:
@@ -85,7 +85,8 @@ class Regrouping:
         self.targets, self.cells = targets, cells
         self.sources = used[np.argsort(targets[used], kind="stable")]
         self.bounds = bounds_of(np.bincount(targets[used], minlength=cells))
-        self.is_identity = cells == len(targets) and np.array_equal(targets, np.arange(cells))
+        # No source is dropped, moved past another, or merged with one.
+        self.is_rising = len(used) == len(targets) and bool((targets[1:] > targets[:-1]).all())
         self.is_total = cells == 1 and len(used) == len(targets)
 
     def only(self, wanted: np.ndarray) -> "Regrouping":

@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -192,6 +193,7 @@ class Width:
         return (months - months % self.months).view("M8[M]").astype("M8[us]").view(np.int64)
 
 
+@lru_cache(maxsize=64, typed=True)
 def _length(spelled: object) -> int:
     if isinstance(spelled, str):
         # Spellings that pandas once took.

@@ -10,7 +10,9 @@ from scipy import stats
 
 import dqlab
 from dqlab import DataQuality
+from dqlab.summaries import ragged
 from dqlab.summaries.counting import count_part
+from dqlab.summaries.flat import Flat
 from dqlab.table.convert import from_pandas
 from dqlab.table.hashing import hash_order
 
@@ -140,7 +142,7 @@ def test_sketches_are_deterministic_and_bounded(frame):
 @pytest.mark.parametrize("dtype", ["int64", "float32", "float64", "str"])
 def test_every_way_of_counting_agrees_with_pandas(distinct, dtype):
     random = np.random.default_rng(distinct)
-    values = pd.Series(random.integers(-2, distinct, 30_000)).astype(dtype)
+    values = pd.Series(random.integers(-2, distinct, 80_000)).astype(dtype)
     values = values if dtype == "int64" else values.mask(random.random(len(values)) < 0.1)
     [part] = from_pandas(values).parts
     counts = count_part(part)
@@ -152,3 +154,15 @@ def test_every_way_of_counting_agrees_with_pandas(distinct, dtype):
 def test_hashes_that_differ_only_in_their_low_bits_are_put_in_order():
     hashes = np.array([2**63 + 2, 7, 2**63, 5, 7, 2**63 + 1], dtype=np.uint64)
     assert hash_order(hashes).tolist() == np.argsort(hashes, kind="stable").tolist()
+
+
+@pytest.mark.parametrize("is_in_order", [True, False])
+def test_floats_that_seldom_repeat_are_counted_in_each_cell(is_in_order):
+    random = np.random.default_rng(0)
+    values, cells = pd.Series(random.normal(size=5000)), random.integers(1, 40, 5000)
+    values[:6], cells[:6] = [0.0, -0.0, 9.0, 9.0, 9.0, np.nan], [1, 1, 1, 1, 2, 40]
+    cells = np.sort(cells) if is_in_order else cells
+    counts = Flat(from_pandas(values).parts[0]).counts_per_cell(cells, 42)
+    found = zip(ragged.owners(counts.bounds), counts.values, strict=True)
+    assert dict(zip(found, counts.counts, strict=True)) == values.groupby(cells).value_counts().to_dict()
+    assert len(counts.bounds) == 43
