@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
 from dqlab.project.store.records import OPEN, Load, Result
-from dqlab.project.store.schema import select_results
+from dqlab.project.store.schema import name_of, select_results
 from dqlab.validation.results.outcome import ERROR, FAILED
 
 Event: TypeAlias = Literal["error", "failed", "missing", "approved", "cleared"]
@@ -80,7 +80,7 @@ def due(db: sqlite3.Connection, destination: str) -> list[Notice]:
     ).fetchall()
     if not rows:
         mark_told(db, destination, 0)
-    return [Notice(*row[:5], json.loads(row[5]), row[6]) for row in rows]
+    return [Notice(*row[:3], name_of(row[3]), row[4], json.loads(row[5]), row[6]) for row in rows]
 
 
 def mark_told(db: sqlite3.Connection, destination: str, notice: int) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
+from dqlab.common import display
+from dqlab.project.store import schema
 from dqlab.project.store.records import ACCEPTED, OPEN
 
 _RESULTS = {
@@ -36,6 +38,7 @@ def where(conditions: Mapping[str, object]) -> tuple[str, list[object]]:
     return " AND ".join(["WHERE 1", *given]), list(given.values())
 
 
+@schema.decoding()
 def results(db: sqlite3.Connection, conditions: Mapping[str, object], last: int | None) -> pd.DataFrame:
     clause, values = where(conditions)
     rows = db.execute(
@@ -54,6 +57,7 @@ def results(db: sqlite3.Connection, conditions: Mapping[str, object], last: int 
     return frame
 
 
+@schema.decoding()
 def nights(db: sqlite3.Connection, conditions: Mapping[str, object]) -> pd.DataFrame:
     clause, values = where(conditions)
     rank = " ".join(f"WHEN '{status}' THEN {at}" for at, status in enumerate(_WORST_FIRST))
@@ -74,6 +78,12 @@ def _frame(rows: Sequence[Sequence[object]], names: Sequence[str]) -> pd.DataFra
     for name, values in zip(names, zip(*rows, strict=True) if rows else [()] * len(names), strict=True):
         if name == "time":
             columns[name] = pd.Series(values, dtype="int64").astype("datetime64[us]").dt.tz_localize("UTC")
+        elif name == "batch":
+            shown = {
+                one: display.printable(schema.name_of(one)) if isinstance(one, bytes) else one
+                for one in set(values)
+            }
+            columns[name] = pd.Series([shown[one] for one in values], dtype=str)
         elif name == "night":
             columns[name] = pd.Series(values, dtype="datetime64[s]")
         else:

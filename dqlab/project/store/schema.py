@@ -1,10 +1,10 @@
 """The store's format, and how its rows become records. Times are microseconds since 1970, in UTC."""
 
+import contextlib
 import datetime as dt
 import json
 import sqlite3
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -81,8 +81,30 @@ LOAD_COLUMNS = (
 )
 
 
-def transaction(path: Path, *, writes: bool = False) -> AbstractContextManager[sqlite3.Connection]:
+def transaction(path: Path, *, writes: bool = False) -> contextlib.AbstractContextManager[sqlite3.Connection]:
     return FORMAT.open(path, _PATIENCE, writes=writes)
+
+
+@contextlib.contextmanager
+def decoding() -> Iterator[None]:
+    """SQLite cannot see damage inside a value."""
+    try:
+        yield
+    except (ValueError, TypeError) as cause:
+        raise sqlite3.DatabaseError(f"a value cannot be read ({cause})") from cause
+
+
+def stored_name(name: str) -> str | bytes:
+    """A file's name may have bytes that are not UTF-8, which SQLite's text cannot hold."""
+    try:
+        name.encode()
+    except UnicodeEncodeError:
+        return name.encode(errors="surrogatepass")
+    return name
+
+
+def name_of(stored: str | bytes) -> str:
+    return stored if isinstance(stored, str) else stored.decode(errors="surrogatepass")
 
 
 def micros(time: pd.Timestamp) -> int:
@@ -94,17 +116,18 @@ def time_of(stored: int) -> pd.Timestamp:
     return pd.Timestamp(stored, unit="us", tz="UTC")
 
 
+@decoding()
 def select_loads(db: sqlite3.Connection, clauses: str, values: Sequence[object] = ()) -> list[Load]:
     return [
         Load(
             id=row[0],
             table=row[1],
-            batch=row[2],
+            batch=name_of(row[2]),
             run=row[3],
             time=time_of(row[4]),
             night=dt.date.fromisoformat(row[5]),
             rows=row[6],
-            source=row[7],
+            source=name_of(row[7]),
             signature=row[8],
             digest=row[9],
             verdict=row[10],
@@ -117,6 +140,7 @@ def select_loads(db: sqlite3.Connection, clauses: str, values: Sequence[object] 
     ]
 
 
+@decoding()
 def select_results(db: sqlite3.Connection, load: int) -> list[Result]:
     rows = db.execute(
         """SELECT fingerprint, name, kind, columns, severity, status, tested, failing, reading, message,

@@ -70,7 +70,7 @@ class Store:
         clause, values = frames.where(
             {
                 "table_name = ?": table,
-                "batch = ?": batch,
+                "batch = ?": batch and schema.stored_name(batch),
                 "content = ?": content,
                 "run = ?": run,
                 "status IN (SELECT value FROM json_each(?))": statuses and json.dumps(list(statuses)),
@@ -92,7 +92,7 @@ class Store:
         """Every source that was ever seen, in its latest version."""
         with self._reading() as db:
             rows = db.execute("SELECT source, signature, digest FROM sources WHERE table_name = ?", (table,))
-            return {source: SourceVersion(signature, digest) for source, signature, digest in rows}
+            return {schema.name_of(source): SourceVersion(*version) for source, *version in rows}
 
     def state(self, table: str) -> bytes | None:
         return self._content("states WHERE table_name = ?", table, f"the state of {table}")

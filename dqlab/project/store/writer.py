@@ -43,7 +43,9 @@ class TableWriter:
         """
         with schema.transaction(self._path, writes=True) as db:
             still_open = schema.select_loads(
-                db, f"WHERE table_name = ? AND batch = ? AND {schema.IS_OPEN}", (self.table, load.batch)
+                db,
+                f"WHERE table_name = ? AND batch = ? AND {schema.IS_OPEN}",
+                (self.table, schema.stored_name(load.batch)),
             )
             replaced = {*replaces, *(one.id for one in still_open)}
             saved = next((one for one in still_open if _repeats(db, load, results, one)), None)
@@ -134,12 +136,12 @@ class TableWriter:
     def _insert(self, db: sqlite3.Connection, run: Run, load: NewLoad, results: Sequence[Result]) -> Load:
         row = {
             "table_name": self.table,
-            "batch": load.batch,
+            "batch": schema.stored_name(load.batch),
             "run": run.id,
             "time": schema.micros(run.time),
             "night": f"{load.night.year:04}-{load.night:%m-%d}",
             "row_count": int(load.rows),
-            "source": _without_secrets(load.source),
+            "source": _stored_source(load.source),
             "signature": load.signature,
             "digest": load.digest,
             "content": load.content,
@@ -170,7 +172,7 @@ class TableWriter:
         return db.execute("INSERT INTO rules VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
 
     def _remember(self, db: sqlite3.Connection, source: str, version: SourceVersion) -> None:
-        row = self.table, _without_secrets(source), *version
+        row = self.table, _stored_source(source), *version
         db.execute("INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?)", row)
 
     def _summarise(self, db: sqlite3.Connection, load: int, size: int, summary: bytes) -> None:
@@ -201,6 +203,6 @@ def _message(text: str) -> str:
     return display.printable(secrets.scrub(text[: 4 * _LONGEST_MESSAGE]))[:_LONGEST_MESSAGE]
 
 
-def _without_secrets(source: str) -> str:
+def _stored_source(source: str) -> str | bytes:
     """A path stays as it is, since a folder such as `pass=1` only looks like a secret."""
-    return secrets.scrub(source) if "://" in source else source
+    return schema.stored_name(secrets.scrub(source) if "://" in source else source)
