@@ -11,6 +11,7 @@ from dqlab.anomalies.spacing import rhythm
 from dqlab.common import display, errors
 from dqlab.common.types import DurationLike
 from dqlab.summaries import ragged
+from dqlab.summaries.counting import ranked
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 from dqlab.validation.arguments import checked_duration, checked_label
@@ -55,10 +56,11 @@ class ClockCheck(BatchCheck):
     def _stamps(self, parts: Segments, zone: str | None) -> _SegmentStamps:
         column = parts.context.column(self.column)
         zone = times.own_zone(column) or zone
-        codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
+        stamps, codes = ranked(times.instants(column, zone))
         if column.parts and not np.any(stamps != times.NO_TIME):
             raise errors.BadType(f"{self.column} holds neither timestamps nor ISO 8601 text.")
-        owners, codes = np.divmod(np.sort(pd.unique(parts.of_row * len(stamps) + codes)), max(len(stamps), 1))
+        pairs = np.sort(parts.of_row * len(stamps) + codes)
+        owners, codes = np.divmod(pairs[ragged.run_starts(pairs)], max(len(stamps), 1))
         known = stamps[codes] != times.NO_TIME
         bounds = ragged.bounds_of(np.bincount(owners[known], minlength=parts.count))
         return _SegmentStamps(stamps[codes][known], bounds, zone)

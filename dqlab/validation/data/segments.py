@@ -15,6 +15,7 @@ from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.by_cell import summarise_cells
 from dqlab.summaries.column import COLUMN
+from dqlab.summaries.counting import ranked
 from dqlab.summaries.ragged import Regrouping
 from dqlab.summaries.request import Columns
 from dqlab.summaries.windows import Width, core_of
@@ -94,7 +95,7 @@ _FRAGMENT = Spans(is_fragment=True)
 def spans_in(column: Column, per: Per) -> Spans:
     """A frame that is no longer than a window is one batch, even if it lies across the start of one."""
     width, zone = Width.parse(per.window), per.tz or times.own_zone(column)
-    codes, stamps = pd.factorize(times.instants(column, zone), sort=True)
+    stamps, codes = ranked(times.instants(column, zone))
     rows, is_known = np.bincount(codes, minlength=len(stamps)), stamps != times.NO_TIME
     if not is_known.any():
         if column.parts:

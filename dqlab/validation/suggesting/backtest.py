@@ -11,7 +11,6 @@ from dqlab.detectors.bounds import outwards
 from dqlab.summaries import ragged
 from dqlab.validation.data.context import NotEvaluated
 from dqlab.validation.data.segments import WHOLE
-from dqlab.validation.executor.applicability import per_window
 from dqlab.validation.executor.verdicts import judge, tolerated
 from dqlab.validation.rule import ERROR, WARNING, Rationale, Rule, as_suggestion
 from dqlab.validation.suggesting import tolerance
@@ -54,10 +53,12 @@ def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
         return Outcomes(*np.zeros((2, windows), dtype=bool))
     failing, tested = int(verdict.failing.sum()), int(verdict.tested.sum())
     if not is_whole:
-        places = verdict.parts.window_of(np.arange(verdict.parts.count))
-        judged, _, broken = per_window(verdict, places, windows)
+        judged, broken = (
+            own.reshape(verdict.parts.windows, -1)[:windows].any(axis=1)
+            for own in (verdict.tested, verdict.broken)
+        )
         breaks_untimed = not rule.marks_rows and verdict.broken[verdict.parts.is_untimed].any()
-        return Outcomes(judged > 0, broken > 0, breaks_untimed=breaks_untimed, counts=(failing, tested))
+        return Outcomes(judged, broken, breaks_untimed=breaks_untimed, counts=(failing, tested))
     judged = (study.rows > 0) & bool(tested)
     if verdict.rows is None or history.spans.of_row is None:
         return Outcomes(judged, judged & verdict.broken.any(), counts=(failing, tested))
