@@ -114,7 +114,7 @@ def test_rules_share_their_scans(monkeypatch):
         monkeypatch.setattr(owner, name, lambda *given: scans.update([subject(*given)]) or real(*given))
 
     counting(planner, "_scan_exactly", lambda need, table: (need, table.length))
-    counting(segments, "summarise_cells", lambda table, columns, *_: (columns, table.length))
+    counting(segments.Segments, "_scanned", lambda parts, columns: (columns, parts.context.table.length))
     of_text = [
         rules.one_of("b", ["x"]),
         rules.matches("b", "x"),

@@ -54,7 +54,7 @@ def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
     failing, tested = int(verdict.failing.sum()), int(verdict.tested.sum())
     if not is_whole:
         judged, broken = (
-            own.reshape(verdict.parts.windows, -1)[:windows].any(axis=1)
+            own.reshape(verdict.parts.windows, -1)[:windows].sum(axis=1) > 0
             for own in (verdict.tested, verdict.broken)
         )
         breaks_untimed = not rule.marks_rows and verdict.broken[verdict.parts.is_untimed].any()

@@ -66,12 +66,12 @@ def suggestions(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidat
             return None
         return study.rule("metric", metric="missing_rate", columns=key, high=high, per=study.per)
 
-    if rule := fit(study.trusted, 1):
+    if band := fit(study.trusted, 1):
         # A fold's bound may be beyond the loosest if this one is near it.
-        is_tight = rule.parameters["high"] <= _TUNING.loosest * 2 / 3
+        is_tight = band.parameters["high"] <= _TUNING.loosest * 2 / 3
         holds = bands.within_least_limits(study, rates, _TUNING.room_of_rates, rates.scaled)
         evidence = f"Missing: {bands.seen_range(study, rates.observed, display.percent)}"
-        yield RuleCandidate(rule, reason, evidence, fit, 5, surely_holds=holds if is_tight else None)
+        yield RuleCandidate(band, reason, evidence, fit, 5, surely_holds=holds if is_tight else None)
 
 
 def _only_with_another(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
