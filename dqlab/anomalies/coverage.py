@@ -6,6 +6,7 @@ from dqlab.common import errors
 from dqlab.metrics import planner
 from dqlab.state.grid import Grid
 from dqlab.state.state import State
+from dqlab.summaries import ragged
 from dqlab.summaries.stamps import stamps_need
 
 # A window that lacks less than a twentieth is whole.
@@ -16,9 +17,11 @@ _STAMPS_FOR_STEP = 1000
 def stamps_in(state: State, grid: Grid) -> np.ndarray | None:
     """The distinct stamps within the windows, if they are still known."""
     try:
-        seen = np.unique(planner.summary_of(state.store, stamps_need(state.layout)).seen.values)
+        seen = planner.summary_of(state.store, stamps_need(state.layout)).seen.values
     except errors.RowsUnavailable:
         return None
+    # Each group's stamps rise already, which a stable sort makes use of and `np.unique` does not.
+    seen = ragged.run_lengths(np.sort(seen, kind="stable"))[0]
     return seen[grid.place(seen) >= 0]
 
 

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Hashable, Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import altair as alt
 
@@ -16,6 +16,8 @@ from dqlab.views.windows.model import WindowsFocus, WindowsViewModel
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
+
+Chart = TypeVar("Chart", alt.HConcatChart, alt.VConcatChart)
 
 
 def chart(
@@ -34,7 +36,7 @@ def _of_column(dq: "DataQuality", label: object) -> alt.HConcatChart:
     if not specs:
         why = dq.measure("top_values", key).reason or "It has no values."
         raise errors.BadValue(f"There is nothing to chart for {key}. {why}")
-    return alt.HConcatChart.from_dict(_with_rows(charts.side_by_side(specs) | {"title": str(key)}))
+    return _in_altair(alt.HConcatChart, charts.side_by_side(specs) | {"title": str(key)}, "hconcat")
 
 
 def _of_metric(
@@ -52,14 +54,15 @@ def _of_metric(
         group=(options.pop("group"),) if "group" in options else (),
         options=options,
     )
-    return alt.VConcatChart.from_dict(_with_rows(over_time.timeline(WindowsViewModel(dq), focus, band)))
+    return _in_altair(alt.VConcatChart, over_time.timeline(WindowsViewModel(dq), focus, band), "vconcat")
 
 
-def _with_rows(spec: charts.Spec) -> charts.Spec:
+def _in_altair(kind: type[Chart], spec: charts.Spec, layout: str) -> Chart:
     """With each table as a list of rows, which Altair's users expect, and not as the one string of a view."""
-
-    def unpacked(node: charts.Spec) -> charts.Spec:
-        return {"values": json.loads(node["values"])} if isinstance(node.get("values"), str) else node
-
-    whole: charts.Spec = json.loads(json.dumps(spec), object_hook=unpacked)
+    spec = json.loads(json.dumps(spec))
+    # Altair would check every row against each class that it tries, so the rows come last.
+    tables = [part.pop("data") for part in spec[layout]]
+    whole = kind.from_dict(spec)
+    for part, table in zip(whole[layout], tables, strict=True):
+        part.data = alt.InlineData(values=json.loads(table["values"]))
     return whole
