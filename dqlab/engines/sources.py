@@ -20,9 +20,10 @@ from dqlab.common.progress import ProgressBar
 from dqlab.engines.accumulator import Accumulator
 from dqlab.engines.engine import Engine, RuleRequest, RuleResults, merged_summaries
 from dqlab.engines.read_errors import ReadErrors
-from dqlab.engines.tasks import BlockReader, FileTask, Task, losses_of
+from dqlab.engines.tasks import BlockReader, FileTask, Task, skipped_in
 from dqlab.io import Chunk, InputPart, open_input, revising, whole
 from dqlab.io.databases.reader import QuerySource
+from dqlab.io.limits import TooLarge
 from dqlab.io.opening import Opened
 from dqlab.io.parts import Unforeseen
 from dqlab.io.reading import frame_of
@@ -42,6 +43,10 @@ Labels = Sequence[Hashable] | None
 _TASK_BYTES, _FEWEST_TASKS = 8 * 2**20, 16
 # Each thread holds a block of rows and its own summaries.
 _MOST_THREADS = 4
+# Input is read whole at once if so many times what its start suggests would fit.
+_MARGIN = 1.2
+# Cells take up to so many times their room while they are still text.
+_TEXT_TIMES = 8
 
 
 class StreamAggregator(Aggregator):
@@ -267,8 +272,11 @@ class Files(Source):
         tasks, head = self.tasks(), list[tuple[Chunk, str]]()
         chunks = replace(tasks[0], parts=self.input.parts).chunks()
         with ProgressBar(True) as bar, contextlib.closing(chunks):
-            if most_rows != 0 and self.size <= most_bytes and self._fits(chunks, head, most_rows, most_bytes):
-                yield self._whole(head)
+            most = most_rows, most_bytes
+            may_fit = most_rows != 0 and self.size <= most_bytes and self._may_fit(chunks, head, *most)
+            if may_fit and (found := self._whole(*most)):
+                head.clear()
+                yield found
                 return
             if len(tasks) == 1:
                 streams = [itertools.chain((head.pop(0) for _ in range(len(head))), chunks)]
@@ -286,37 +294,47 @@ class Files(Source):
             finally:
                 self._started = []
 
-    def _fits(
+    def _may_fit(
         self,
         chunks: Iterator[tuple[Chunk, str]],
         head: list[tuple[Chunk, str]],
         most_rows: int | None,
         most_bytes: int,
     ) -> bool:
-        """It reads into `head` until that is clear."""
+        """It reads into `head` until that is clear, or very likely."""
         rows = size = 0
         read_of: dict[str, int] = {}
         for chunk, name in chunks:
             head.append((chunk, name))
             rows, size, read_of[name] = rows + len(chunk.batch), size + chunk.batch.nbytes, chunk.bytes_read
-            is_far_too_large = size * self.size > 2 * most_bytes * sum(read_of.values()) > 0
-            if is_far_too_large or size > most_bytes or (most_rows is not None and rows > most_rows):
+            growth = self.size / done if (done := sum(read_of.values())) else 0
+            if size * growth > 2 * most_bytes or not _is_within(rows, size, most_rows, most_bytes):
                 return False
+            if (
+                rows
+                and growth
+                and _is_within(rows * growth * _MARGIN, size * growth * _MARGIN, most_rows, most_bytes)
+            ):
+                break
         return True
 
-    def _whole(self, chunks: list[tuple[Chunk, str]]) -> Preview:
-        losses, rows = ReadErrors(), 0
-        for chunk, name in chunks:
-            losses, rows = losses.merge(losses_of(chunk, name), rows), rows + len(chunk.batch)
-        chunks.clear()
-        # Read whole, the types rest on every value, and a cell that fits none keeps its text.
+    def _whole(self, most_rows: int | None, most_bytes: int) -> Preview | None:
+        """Read whole, the types rest on every value, and a cell that fits none keeps its text."""
         first = self.input.parts[0].file  # type: ignore[attr-defined]
         is_pipe = (
             not isinstance(first, QuerySource) and first.content is not None and len(self.input.parts) == 1
         )
         again = first if isinstance(first, QuerySource) or is_pipe else None
-        frame = frame_of(whole.load(Opened(self.data, self._options, again)))
-        return Preview(frame, replace(losses, unparsed={}))
+        try:
+            found = whole.load(Opened(self.data, self._options, again), most_held=_TEXT_TIMES * most_bytes)
+        except TooLarge:
+            return None
+        if not _is_within(len(found.table), found.table.nbytes, most_rows, most_bytes):
+            return None
+        losses = ReadErrors()
+        for name, skipped in found.skipped:
+            losses = losses.merge(skipped_in(skipped, name), 0)
+        return Preview(frame_of(found), losses)
 
     def _ends(self) -> pa.Table:
         heads: list[pa.RecordBatch] = []
@@ -326,6 +344,10 @@ class Files(Source):
         # A head with a fraction among whole numbers comes as floats.
         alike = [head for head in heads if head.schema == heads[0].schema]
         return pa.Table.from_batches(alike, None if alike else self.input.schema)
+
+
+def _is_within(rows: float, size: float, most_rows: int | None, most_bytes: int) -> bool:
+    return size <= most_bytes and (most_rows is None or rows <= most_rows)
 
 
 def is_dask_frame(data: object) -> bool:

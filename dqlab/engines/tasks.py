@@ -13,6 +13,7 @@ from dqlab.engines.engine import MOST_SKIPS
 from dqlab.engines.read_errors import MOST_CELLS, Loss, ReadErrors
 from dqlab.io import Chunk, InputPart
 from dqlab.io.file_part import FilePart
+from dqlab.io.parts import Skipped
 from dqlab.table.frames import table_of_snapshot
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
@@ -158,12 +159,17 @@ def _block_rows(columns: int) -> int:
     return min(max(_BLOCK_CELLS // max(columns, 1) // _FEWEST_ROWS, 1) * _FEWEST_ROWS, MOST_ROWS)
 
 
-def losses_of(chunk: Chunk, name: str) -> ReadErrors:
-    found, cells = ReadErrors(), chunk.unparsed
-    for skipped in (one for one in chunk.skipped if one.is_news):
+def skipped_in(rows: Sequence[Skipped], name: str) -> ReadErrors:
+    found = ReadErrors()
+    for skipped in (one for one in rows if one.is_news):
         found = found.merge(
             ReadErrors({}, {skipped.reason: Loss(skipped.rows, (f"{name}, {skipped.place}",))}), 0
         )
+    return found
+
+
+def losses_of(chunk: Chunk, name: str) -> ReadErrors:
+    found, cells = skipped_in(chunk.skipped, name), chunk.unparsed
     for column in pc.unique(cells["column"]).to_pylist() if cells is not None else ():
         own = cells.filter(pc.equal(cells["column"], column)).sort_by("row")  # type: ignore[union-attr,index]
         first = own.slice(0, MOST_CELLS).to_pylist()

@@ -36,6 +36,8 @@ class Whole:
     metadata: dict[bytes, bytes] | None
     has_own_types: bool
     notes: list[str]
+    # The rows that were left out, with the names of their files.
+    skipped: list[tuple[str, tuple[Skipped, ...]]]
 
     def misfit(self, at: int) -> str:
         text, field = self.misfits[at], self.table.field(at)
@@ -131,6 +133,7 @@ def load(
         metadata,
         opened.form.untyped == "nothing",
         notes + opened.notes + plan_notes,
+        [(file.name, raw.skipped) for file, raw in owned if raw.skipped],
     )
 
 
