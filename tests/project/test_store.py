@@ -14,7 +14,7 @@ from store_helpers import day, hashes, keys_of, result, save
 
 import dqlab
 from dqlab import rules
-from dqlab.project.store import OPEN, SourceVersion, Store, results_of
+from dqlab.project.store import ACCEPTED, OPEN, SourceVersion, Store, results_of
 
 
 @pytest.fixture
@@ -189,6 +189,10 @@ def test_a_late_run_takes_no_more_steps_than_an_early_one(store, monkeypatch):
         store.key_holders("orders", "id", hashes(at))
         save(store, str(at), "failed", at=at, keys={"id": hashes(at)})
         load = save(store, str(at), at=at, keys={"id": hashes(at, at + 10**6, at + 10**7)}, state=b"s")
+        store.loads("orders", run=load.run), store.loads("orders", batch=str(at), statuses=ACCEPTED)
+        earlier = [one.id for one in store.loads("shops", statuses=ACCEPTED)]
+        save(store, "all", table="shops", at=at, keys={"id": hashes(1, 2)}, summary=b"s", replaces=earlier)
+        store.summaries("shops")
         store.results(run=load.run), store.results("orders", fingerprint=result().fingerprint, last=3)
         store.mark_told("chat", max((one.id for one in store.due_notices("chat")), default=0))
         store.trim(day(at - 3))

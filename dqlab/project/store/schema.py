@@ -36,6 +36,7 @@ FORMAT = SqliteFormat(
         "CREATE INDEX loads_by_content ON loads (table_name, content)",
         "CREATE INDEX loads_by_night ON loads (night)",
         "CREATE INDEX loads_by_run ON loads (run)",
+        "CREATE INDEX current_loads ON loads (table_name) WHERE status != 'replaced'",
         f"CREATE INDEX open_loads ON loads (table_name) WHERE status IN {OPEN}",
         f"CREATE INDEX loads_to_trim ON loads (time) WHERE NOT is_trimmed AND status NOT IN {OPEN}",
         """CREATE TABLE sources (
@@ -67,6 +68,7 @@ FORMAT = SqliteFormat(
             id INTEGER PRIMARY KEY AUTOINCREMENT, failure INTEGER NOT NULL, load INTEGER NOT NULL,
             event TEXT NOT NULL, rules TEXT NOT NULL, message TEXT NOT NULL)""",
         "CREATE INDEX notices_by_failure ON notices (failure)",
+        "CREATE INDEX notices_by_load ON notices (load)",
         "CREATE TABLE failures (load INTEGER PRIMARY KEY, failure INTEGER NOT NULL)",
         """CREATE TABLE destinations (
             name TEXT PRIMARY KEY, added_after INTEGER NOT NULL,

@@ -73,11 +73,20 @@ class Store:
                 "batch = ?": batch and schema.stored_name(batch),
                 "content = ?": content,
                 "run = ?": run,
-                "status IN (SELECT value FROM json_each(?))": statuses and json.dumps(list(statuses)),
+                "status IN (SELECT value FROM json_each(?))": None
+                if statuses is None
+                else json.dumps([*statuses]),
             }
         )
-        if statuses and set(statuses) <= set(OPEN):  # These words let SQLite use its index of open loads.
+        # With no statistics, SQLite may choose the index of a table's whole history.
+        if run is not None:
+            clause = f"INDEXED BY loads_by_run {clause}"
+        elif table is not None and (batch is not None or content is not None):
+            clause = f"INDEXED BY loads_by_{'content' if batch is None else 'batch'} {clause}"
+        elif statuses and set(statuses) <= set(OPEN):
             clause = f"INDEXED BY open_loads {clause} AND {schema.IS_OPEN}"
+        elif statuses and "replaced" not in statuses:
+            clause = f"INDEXED BY current_loads {clause} AND status != 'replaced'"
         with self._reading() as db:
             limit = -1 if last is None else last
             return schema.select_loads(db, f"{clause} ORDER BY id DESC LIMIT ?", [*values, limit])[::-1]
@@ -167,6 +176,7 @@ class Store:
                 (cutoff,),
             ).fetchall()
             db.executemany("DELETE FROM results WHERE load = ?", old)
+            db.executemany("UPDATE notices SET message = '' WHERE load = ?", old)
             db.executemany("UPDATE loads SET is_trimmed = 1 WHERE id = ?", old)
             db.execute("DELETE FROM runs WHERE time < ? AND id < (SELECT max(id) FROM runs)", (cutoff,))
 

@@ -63,19 +63,26 @@ def to_junit(outcomes: Sequence[Outcome]) -> str:
     if deciding((outcome.rule.kind, outcome.status) for outcome in outcomes) == {NOT_EVALUATED}:
         # Skipped tests alone would show as a success.
         cases.append(("report", "some rule must be evaluated", ERROR, NOTHING_JUDGED))
+    return junit_of(cases)
+
+
+def junit_of(cases: Sequence[tuple[str, str, str, str]]) -> str:
+    """Each case is its class, name, status and message."""
     counts = Counter(status for _, _, status, _ in cases)
     totals = {"failures": counts[FAILED], "errors": counts[ERROR], "skipped": counts[NOT_EVALUATED]}
     attributes = {"name": "dqlab", "tests": str(len(cases))} | {k: str(n) for k, n in totals.items()}
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", attributes)
-    seen: Counter[str] = Counter()
+    seen: Counter[tuple[str, str]] = Counter()
     for kind, name, status, message in cases:
         # XML cannot hold control characters, and CI servers merge tests of one name.
         name, message = display.printable(name), display.printable(message)
-        seen[name] += 1
-        if seen[name] > 1:
-            name += f" ({seen[name]})"
-        case = ElementTree.SubElement(suite, "testcase", classname=f"dqlab.{kind}", name=name)
+        seen[kind, name] += 1
+        if seen[kind, name] > 1:
+            name += f" ({seen[kind, name]})"
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=display.printable(f"dqlab.{kind}"), name=name
+        )
         if status in _ELEMENTS:
             ElementTree.SubElement(case, _ELEMENTS[status], message=message).text = message
         elif status == WARNED:
