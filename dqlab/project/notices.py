@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dqlab.common import display, errors
-from dqlab.common.notifier import Notifier, destination_key
+from dqlab.common.notifier import Notifier, Tone, destination_key
 from dqlab.project.store import OPEN, Store
 from dqlab.project.store.failures import Event, Notice
 
@@ -39,7 +39,7 @@ def _tell(store: Store, url: str, place: int) -> str | None:
     if not due:
         return None
     lines = _lines(due)
-    tone = "failure" if any(line.is_open for line in lines) else "success"
+    tone: Tone = "failure" if any(line.is_open for line in lines) else "success"
     if problem := notifier.send(f"dqlab: {_counts(lines)}", _body(lines, notifier.room), tone):
         return problem
     store.mark_told(destination_key(url), due[-1].id)

@@ -80,7 +80,10 @@ def due(db: sqlite3.Connection, destination: str) -> list[Notice]:
     ).fetchall()
     if not rows:
         mark_told(db, destination, 0)
-    return [Notice(*row[:3], name_of(row[3]), row[4], json.loads(row[5]), row[6]) for row in rows]
+    return [
+        Notice(number, failure, table, name_of(batch), event, json.loads(rules), message)
+        for number, failure, table, batch, event, rules, message in rows
+    ]
 
 
 def mark_told(db: sqlite3.Connection, destination: str, notice: int) -> None:

@@ -81,10 +81,10 @@ class Store:
         # With no statistics, SQLite may choose the index of a table's whole history.
         if run is not None:
             clause = f"INDEXED BY loads_by_run {clause}"
-        elif table is not None and (batch is not None or content is not None):
-            clause = f"INDEXED BY loads_by_{'content' if batch is None else 'batch'} {clause}"
         elif statuses and set(statuses) <= set(OPEN):
             clause = f"INDEXED BY open_loads {clause} AND {schema.IS_OPEN}"
+        elif table is not None and (batch is not None or content is not None):
+            clause = f"INDEXED BY loads_by_{'content' if batch is None else 'batch'} {clause}"
         elif statuses and "replaced" not in statuses:
             clause = f"INDEXED BY current_loads {clause} AND status != 'replaced'"
         with self._reading() as db:

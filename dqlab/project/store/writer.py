@@ -44,7 +44,7 @@ class TableWriter:
         with schema.transaction(self._path, writes=True) as db:
             still_open = schema.select_loads(
                 db,
-                f"WHERE table_name = ? AND batch = ? AND {schema.IS_OPEN}",
+                f"INDEXED BY open_loads WHERE table_name = ? AND batch = ? AND {schema.IS_OPEN}",
                 (self.table, schema.stored_name(load.batch)),
             )
             replaced = {*replaces, *(one.id for one in still_open)}
