@@ -1,4 +1,7 @@
-"""DataQuality, the object behind `df.dq`. Its methods only delegate, and stand by topic in this package."""
+"""DataQuality, the object behind `df.dq`. Its methods only delegate, and stand by topic in this package.
+
+Repairs, imputation, suggestions and browsing are imported by the methods that need them, for a quick start.
+"""
 
 from __future__ import annotations  # help() then shows the types by their short names.
 
@@ -25,10 +28,6 @@ from dqlab.quality.tracking import TrackingMethods
 from dqlab.refresh.saving import inherit, restore
 from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
-from dqlab.repair.cleaning import Cleaning, original_of
-from dqlab.repair.fix import Fix
-from dqlab.repair.fixes import Fixes, fixes_in
-from dqlab.repair.proposing import suggest_fixes
 from dqlab.state import container, merging, saving
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.state.holder import StateRef, of_frame
@@ -41,6 +40,10 @@ from dqlab.validation.accepted import rulebook
 
 if TYPE_CHECKING:
     import altair as alt
+
+    from dqlab.repair.cleaning import Cleaning
+    from dqlab.repair.fix import Fix
+    from dqlab.repair.fixes import Fixes
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -383,6 +386,8 @@ class DataQuality(
         >>> len(dq.suggest_fixes())
         1
         """
+        from dqlab.repair.proposing import suggest_fixes
+
         return suggest_fixes(self._state)
 
     def clean(self, fixes: Fix | Iterable[Fix]) -> Cleaning:
@@ -399,6 +404,9 @@ class DataQuality(
         >>> dq.clean(dq.suggest_fixes()).data["city"].tolist()
         ['Oslo', 'Oslo', 'Oslo', 'Rome']
         """
+        from dqlab.repair.cleaning import Cleaning, original_of
+        from dqlab.repair.fixes import fixes_in
+
         state = self._state
         return Cleaning(original_of(state), fixes_in(fixes), state.options)
 

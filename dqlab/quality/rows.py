@@ -3,13 +3,14 @@
 from __future__ import annotations  # help() then shows the types by their short names.
 
 from collections.abc import Hashable
+from typing import TYPE_CHECKING
 
-from dqlab.browsing.memory import MemoryRows
-from dqlab.browsing.rows import Rows
-from dqlab.browsing.source import Query
 from dqlab.common import arguments
 from dqlab.state.holder import HasState
 from dqlab.table.labels import find_column
+
+if TYPE_CHECKING:
+    from dqlab.browsing.rows import Rows
 
 
 class RowMethods(HasState):
@@ -44,6 +45,10 @@ class RowMethods(HasState):
         2  Oslo      4
         0  Oslo      2
         """
+        from dqlab.browsing.memory import MemoryRows
+        from dqlab.browsing.rows import Rows
+        from dqlab.browsing.source import Query
+
         state = self._state
         query = Query(
             where="" if where is None else arguments.text(where, "where"),
