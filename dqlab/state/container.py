@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import xxhash
 
-from dqlab.common import errors
+from dqlab.common import errors, memory
 from dqlab.common.files import FileKind, FileVersions, as_path
 from dqlab.common.types import FilePath
 from dqlab.state import codec
@@ -63,6 +63,8 @@ def loads(saved: bytes, name: str, kind: SavedFormat = STATE) -> dict[str, Any]:
     body = memoryview(saved)[:-_CHECKSUM_BYTES]
     if xxhash.xxh3_128_digest(body) != saved[-_CHECKSUM_BYTES:]:
         raise damaged(name, "its checksum does not match, so it was cut short or altered", kind)
+    if len(body) >= sizes_at + _SIZES.size:
+        _check_size(sum(_SIZES.unpack_from(body, sizes_at)), name, kind)
     try:
         text_size, data_size = _SIZES.unpack_from(body, sizes_at)
         compressed = body[sizes_at + _SIZES.size :]
@@ -71,6 +73,16 @@ def loads(saved: bytes, name: str, kind: SavedFormat = STATE) -> dict[str, Any]:
         return {key: codec.read(part, content[text_size:], kind.records) for key, part in parts.items()}
     except Exception as cause:
         raise damaged(name, f"its content makes no sense ({type(cause).__name__}: {cause})", kind) from cause
+
+
+def _check_size(size: int, name: str, kind: SavedFormat) -> None:
+    """What is unpacked and what is made of it are held together."""
+    if 2 * size > memory.total():
+        raise errors.BadValue(
+            f"{name} unpacks to {memory.spelled(size)}, and the limit is half of the "
+            f"{memory.spelled(memory.total())} of memory. Open it on a larger machine, or build the "
+            f"{kind.noun} again with fewer windows or groups."
+        )
 
 
 def damaged(name: str, why: str, kind: SavedFormat = STATE) -> errors.BadValue:

@@ -5,6 +5,7 @@ import gzip
 import lzma
 import zipfile
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -78,3 +79,10 @@ def test_a_far_cell_in_a_sheet_that_states_no_extent(tmp_path):
     sheet = '<dimension ref="A1"/><c r="XFD1048576"><v>1</v></c>'
     with pytest.raises(errors.BadValue, match="reaches to cell XFD1048576"):
         dqlab.read(workbook(tmp_path, {"xl/worksheets/sheet1.xml": sheet}))
+
+
+def test_a_saved_state_that_unpacks_past_the_memory(tmp_path, monkeypatch):
+    pd.DataFrame({"n": range(100)}).pipe(dqlab.DataQuality).save(path := tmp_path / "a.dq")
+    monkeypatch.setattr(memory, "total", lambda: 100)
+    with pytest.raises(errors.BadValue, match=r"limit is half.*larger machine"):
+        dqlab.load(path)
