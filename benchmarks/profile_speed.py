@@ -8,6 +8,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import polars as pl
 import psutil
@@ -81,6 +82,29 @@ def extra_memory(path):
     print(f"extra memory on flights×10: {extra / 1e6:.0f} MB, {extra / size:.0%} of {size / 1e6:.0f} MB")
 
 
+def one_row_appends(named, count=100_000):
+    """In a process of its own. Each call keeps its row of ten columns."""
+    dq, process, took = dqlab.DataQuality(), psutil.Process(), np.zeros(count)
+    for number in range(count):
+        if number == 100:
+            dq.profile()
+            before = process.memory_info().rss
+        cells = {
+            "at": pd.Timestamp("2024") + pd.Timedelta(seconds=number),
+            "id": number,
+            "user": f"u{number}",
+        }
+        row = pd.DataFrame([cells | {f"x{n}": number / (n + 1) for n in range(7)}])
+        start = time.perf_counter()
+        dq.append(row, f"batch {number}" if named else None)
+        took[number] = time.perf_counter() - start
+    kept, ids = (process.memory_info().rss - before) / count, "with" if named else "without"
+    record(f"memory for a one-row append {ids} batch_id", kept, "bytes")
+    # Over whole rounds of joining, since most appends join nothing.
+    first, last = took[100:4196].mean() * 1000, took[-4096:].mean() * 1000
+    print(f"one-row appends {ids} batch_id: {kept:.0f} bytes each; {first:.2f} ms, at the end {last:.2f} ms")
+
+
 def import_time():
     def importing(modules):
         return min(
@@ -104,10 +128,12 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         large.to_feather(path := Path(folder, "flights.arrow"))
         del large
-        subprocess.check_call([sys.executable, __file__, path])
+        subprocess.check_call([sys.executable, __file__, "extra_memory", path])
     first_profile("wide", workloads.wide())
+    for named in ("", "named"):
+        subprocess.check_call([sys.executable, __file__, "one_row_appends", named])
     import_time()
 
 
 if __name__ == "__main__":
-    extra_memory(sys.argv[1]) if sys.argv[1:] else main()
+    globals()[sys.argv[1]](sys.argv[2]) if sys.argv[1:] else main()
