@@ -1,5 +1,7 @@
 """How a column goes with the windows: whether it runs on, trends, or only tells the time."""
 
+from functools import lru_cache
+
 import numpy as np
 import pandas as pd
 
@@ -100,23 +102,26 @@ def _agreeing_parts(content: ColumnSummary, grid: Grid) -> list[str]:
         return []
     # The column may keep another zone's time. Then a day holds two dates, and an hour is another hour.
     is_short = grid.layout.width is not None and grid.layout.width.shortest < times.DAY
-    agrees = np.zeros(len(_PARTS), dtype=bool)
-    for hours in range(-14, 15) if is_short else (0,):
-        # Summer time moves the hour by one.
-        zones = [_parts(starts + pd.Timedelta(hours=hours + summer)) for summer in range(1 + is_short)]
-        shares = np.any([(low == parts) | (high == parts) for parts in zones], axis=0).mean(axis=1)
-        # Every day starts at hour 0, which says nothing about a flag whose lowest value is 0.
-        is_telling = (np.ptp(zones[0], axis=1) > 0) | (zones[0][:, 0] > 366) | (low.min() == high.max())
-        agrees |= (shares >= 0.9) & is_telling
+    parts = _parts(starts.as_unit("us").asi8.tobytes(), 14 if is_short else 0)
+    matches = (low == parts) | (high == parts)
+    if is_short:  # Summer time moves the hour by one.
+        matches, parts = matches[:, :-1] | matches[:, 1:], parts[:, :-1]
+    # Every day starts at hour 0, which says nothing about a flag whose lowest value is 0.
+    is_telling = (np.ptp(parts, axis=2) > 0) | (parts[:, :, 0] > 366) | (low.min() == high.max())
+    agrees = ((matches.mean(axis=2) >= 0.9) & is_telling).any(axis=1)
     return [name for name, does in zip(_PARTS, agrees, strict=True) if does]
 
 
-def _parts(times: pd.DatetimeIndex) -> np.ndarray:
-    weekday = times.day_of_week
-    dates = [times.year, times.year - times.year[0], times.quarter, times.month, times.day, times.day_of_year]
-    return np.array(
-        [*dates, times.isocalendar().week, weekday, weekday + 1, (weekday + 1) % 7, times.hour], float
-    )
+@lru_cache(maxsize=4)
+def _parts(micros: bytes, most_hours: int) -> np.ndarray:
+    """By part, then by the hours that the times are moved, then by time. Most columns ask for the same."""
+    hours = np.arange(-most_hours, most_hours + 2 if most_hours else 1)
+    moved = np.frombuffer(micros, np.int64) + hours[:, None] * times.HOUR
+    at = pd.DatetimeIndex(moved.ravel().view("M8[us]"))
+    weekday, years = at.day_of_week, at.year.to_numpy().reshape(moved.shape)
+    dates = [at.year, (years - years[:, :1]).ravel(), at.quarter, at.month, at.day, at.day_of_year]
+    parts = np.array([*dates, at.isocalendar().week, weekday, weekday + 1, (weekday + 1) % 7, at.hour], float)
+    return parts.reshape(len(_PARTS), *moved.shape)
 
 
 def _changes_in_turn(content: ColumnSummary, filled: np.ndarray, grid: Grid) -> bool:

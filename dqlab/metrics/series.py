@@ -1,6 +1,6 @@
 """A metric for every window or appended batch, and the map of missing values."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -134,9 +134,19 @@ def read_cells(request: MetricRequest, content: ColumnSummary | CoMoments, schem
     with np.errstate(all="ignore"):
         if isinstance(reading := request.read_cells(content, schema), MetricValues):
             return _decoded(reading, request.zone(schema))
-        summary = CellSummary(Cells(content.rows, content.rows), content)
-        parts = (summary.regrouped((np.arange(cells) == cell) - 1, 1) for cell in range(cells))
-        return _collected(request.read(part, schema) for part in parts)
+        return _collected(request.read(part, schema) for part in _each_cell(content))
+
+
+def _each_cell(content: ColumnSummary | CoMoments, ranges: int = 128) -> Iterator[ColumnSummary | CoMoments]:
+    """By way of ever smaller ranges, since picking a range takes a pass over all the cells."""
+    cells = len(content.rows)
+    summary, size = CellSummary(Cells(content.rows, content.rows), content), -(-cells // ranges)
+    for first in range(0, cells, size):
+        count = min(size, cells - first)
+        targets = np.full(cells, -1)
+        targets[first : first + count] = np.arange(count)
+        part = summary.regrouped(targets, count)
+        yield from _each_cell(part) if count > 1 else [part]
 
 
 def _decoded(reading: MetricValues, zone: str | None) -> WindowValues:

@@ -155,6 +155,8 @@ class Writer:
         self.data, self._tags = bytearray(), {record: tag for tag, record in records.items()}
         self._places: dict[bytes, int] = {}
         self._described: dict[Hashable, dict[str, Json]] = {}
+        # Many summaries share the labels of their groups. A dict is held so that its id stays its own.
+        self._dicts: dict[int, tuple[object, Json]] = {}
 
     def write(self, value: Any) -> Json:
         if isinstance(value, np.ndarray) and value.dtype.kind != "O":
@@ -172,8 +174,13 @@ class Writer:
         if type(value) in self._tags:
             names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
             return {self._tags[type(value)]: {name: self.write(getattr(value, name)) for name in names}}
+        if id(value) in self._dicts:
+            return self._dicts[id(value)][1]
         tag, plain = _plain(value)
-        return {tag: self.write(plain)}
+        written: Json = {tag: self.write(plain)}
+        if type(value) is dict:
+            self._dicts[id(value)] = value, written
+        return written
 
     def _array(self, array: np.ndarray) -> dict[str, Json]:
         """Many summaries have equal arrays, such as the windows and their rows. Each is packed once."""

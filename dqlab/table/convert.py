@@ -21,6 +21,9 @@ from dqlab.table import kinds
 from dqlab.table.column import Column, Part, as_category, column_of, contiguous
 from dqlab.table.exact import INT64_LIMIT
 
+# By pandas' name for them: the Python types that Arrow reads as `from_objects` does.
+_PLAIN_OBJECTS = {"integer": int, "floating": float, "boolean": bool, "date": dt.date}
+
 
 def from_pandas(values: pd.Series | pd.Index) -> Column:
     dtype = values.dtype
@@ -38,13 +41,24 @@ def from_pandas(values: pd.Series | pd.Index) -> Column:
     boxed = pd.api.types.is_object_dtype(dtype)
     held = pd.api.types.infer_dtype(values) if boxed else None
     # What Arrow cannot take whole is sorted value by value.
-    with contextlib.suppress(pa.ArrowException, UnicodeError):
+    with contextlib.suppress(pa.ArrowException, UnicodeError, OverflowError):
+        if isinstance(dtype, pd.DatetimeTZDtype) or (isinstance(dtype, np.dtype) and dtype.kind in "Mm"):
+            ticks = np.ascontiguousarray(values.array.asi8)
+            return from_arrow(_masked(ticks, ticks != pd.NaT.value, _time_type(values)))
         if held == "string":
             return from_arrow(pa.array(values, pa.large_string(), from_pandas=True))
+        if held in _PLAIN_OBJECTS and set(map(type, values.to_numpy())) <= {_PLAIN_OBJECTS[held], type(None)}:
+            column = from_arrow(pa.array(values.to_numpy()))
+            return column_of(len(values), column.parts, boxed=held != "date")
         if not boxed and not isinstance(dtype, pd.IntervalDtype):
             return from_arrow(pa.array(values.array if dtype.kind in "OMm" else values))
     # pandas has no dtype for these, so a column of nothing else is as typed as one of floats.
     return from_objects(values, boxed=boxed and held not in ("decimal", "date", "datetime", "timedelta"))
+
+
+def _time_type(values: pd.Series | pd.Index) -> pa.DataType:
+    unit = values.array.unit
+    return pa.duration(unit) if values.dtype.kind == "m" else pa.timestamp(unit, values.array.tz)
 
 
 def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
@@ -87,12 +101,16 @@ def _from_floats(values: np.ndarray) -> Column:
     masks = {kinds.NUMBER: finite}
     if not finite.all():
         masks[kinds.INFINITE] = np.isinf(values)
-    parts = []
-    for family, mask in masks.items():
-        buffers = [pa.py_buffer(np.packbits(mask, bitorder="little")), pa.py_buffer(values)]
-        array = pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
-        parts.append(Part(family, pa.chunked_array([array])))
-    return column_of(len(values), parts)
+    dtype = pa.from_numpy_dtype(values.dtype)
+    return column_of(
+        len(values), [Part(family, _masked(values, own, dtype)) for family, own in masks.items()]
+    )
+
+
+def _masked(values: np.ndarray, present: np.ndarray, dtype: pa.DataType) -> pa.ChunkedArray:
+    """Several times as quick as `pyarrow.array`, which tests the values one by one."""
+    buffers = [pa.py_buffer(np.packbits(present, bitorder="little")), pa.py_buffer(values)]
+    return pa.chunked_array([pa.Array.from_buffers(dtype, len(values), buffers)])
 
 
 # A family, the Arrow type that will store the value, and the value; None for a missing one.

@@ -45,16 +45,20 @@ def hash_text(text: pa.Array) -> np.ndarray:
     """Short text is hashed eight bytes at a time, all values in step; long text by XXH3."""
     offsets, data = text_buffers(text)
     starts, lengths = offsets[:-1], np.diff(offsets)
+    is_long = lengths > _LONG_TEXT
+    if is_long.any():
+        hashes = np.empty(len(text), dtype=np.uint64)
+        hashes[~is_long] = hash_text(text.filter(~is_long))
+        spans = map(slice, starts[is_long].tolist(), offsets[1:][is_long].tolist())
+        hashes[is_long] = np.fromiter(
+            map(xxhash.xxh3_64_intdigest, map(data.data.__getitem__, spans)), np.uint64
+        )
+        return hashes
     padded = np.concatenate([data, np.zeros(8, dtype=np.uint8)])
     hashes = mix(((lengths.view(np.uint64) + np.uint64(1)) * _ODD) ^ _words_at(padded, starts, lengths))
-    long = np.flatnonzero(lengths > _LONG_TEXT)
-    for done in range(8, min(lengths.max(initial=0), _LONG_TEXT), 8):
-        goes_on = (lengths > done) & (lengths <= _LONG_TEXT)
-        rows = slice(None) if goes_on.all() else np.flatnonzero(goes_on)
+    for done in range(8, lengths.max(initial=0), 8):
+        rows = slice(None) if lengths.min() > done else np.flatnonzero(lengths > done)
         hashes[rows] = mix(hashes[rows] ^ _words_at(padded[done:], starts[rows], lengths[rows] - done))
-    view = padded.data
-    spans = zip(starts[long].tolist(), offsets[long + 1].tolist(), strict=True)
-    hashes[long] = np.fromiter((xxhash.xxh3_64_intdigest(view[a:b]) for a, b in spans), np.uint64, len(long))
     return hashes
 
 
