@@ -1,6 +1,8 @@
 """In which past windows a rule held, at several time scales."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +37,15 @@ def per_window(verdict: Verdict, places: np.ndarray, windows: int) -> tuple[np.n
     return tuple(np.bincount(places[inside], counts[inside], windows).astype(np.int64) for counts in held)
 
 
+class _Windows(NamedTuple):
+    """How one rule did in each window of one scale."""
+
+    status: np.ndarray
+    tested: np.ndarray
+    failing: np.ndarray
+    message: np.ndarray
+
+
 class Applicability(display.Result):
     """The past windows in which each rule held, at several time scales. `dq.applicability` makes it.
 
@@ -63,12 +74,12 @@ class Applicability(display.Result):
         self._histories: dict[str | None, WindowHistory] = {}
         scales = _scales(state, every) if state.schema.rows else []
         in_memory.share_scans(rules, self._context)
-        found = [
-            self._judged(rule, scale).assign(position=at) for at, rule in enumerate(rules) for scale in scales
-        ]
-        self._frame = (
-            pd.concat(found, ignore_index=True)[_COLUMNS] if found else pd.DataFrame(columns=_COLUMNS)
-        )
+        found = []
+        for rule in rules:
+            # A rule with windows of its own has the same verdict at every scale.
+            verdicts = functools.cache(functools.partial(judge, rule, self._context))
+            found += [self._judged(rule, scale, verdicts) for scale in scales]
+        self._frame = self._joined(rules, scales, found) if found else pd.DataFrame(columns=_COLUMNS)
         del self._state, self._context, self._histories
 
     def to_frame(self) -> pd.DataFrame:
@@ -91,20 +102,34 @@ class Applicability(display.Result):
         spans = in_memory.spans_for(rule, context)
         return history.spans if spans.index is None else spans
 
-    def _judged(self, rule: Rule, scale: str | None) -> pd.DataFrame:
+    def _joined(self, rules: Sequence[Rule], scales: list[str | None], found: list[_Windows]) -> pd.DataFrame:
+        """One frame is made, as one for each rule and scale would take longer than judging them."""
+        spans = [self._history(scale).spans for scale in scales]
+        sizes = list(map(len, spans))
+        position, window = np.divmod(np.arange(len(rules) * sum(sizes)), max(sum(sizes), 1))
+        windows = pd.concat(
+            pd.DataFrame({"scale": scale or "batch", "start": own.index, "end": own.ends})
+            for scale, own in zip(scales, spans, strict=True)
+        )
+        outcomes = dict(zip(_Windows._fields, map(np.concatenate, zip(*found, strict=True)), strict=True))
+        names = pd.Series([rule.name for rule in rules]).array.take(position)
+        frame = windows.take(window).reset_index(drop=True)
+        return frame.assign(rule=names, position=position, **outcomes)[_COLUMNS]
+
+    def _judged(self, rule: Rule, scale: str | None, verdicts: Callable[[Spans], Verdict]) -> _Windows:
         history = self._history(scale)
-        grid, own = history.grid, history.spans
-        frame = {"rule": rule.name, "scale": scale or "batch", "start": own.index, "end": own.ends}
+        grid = history.grid
         try:
             if absent := in_memory.absent_from(self._context, rule):
                 raise NotEvaluated(f"There is no column {absent[0]!r}.")
             spans = self._own_spans(rule, history)
-            verdict = judge(rule, self._context, spans)
+            verdict = verdicts(spans)
         except Exception as cause:
             found = outcome_of_failure(rule, cause)
-            return pd.DataFrame(
-                frame | {"status": found.status, "tested": 0, "failing": 0, "message": found.message}
+            status, messages = (
+                np.full(len(grid), text, dtype=object) for text in (found.status, found.message)
             )
+            return _Windows(status, *np.zeros((2, len(grid)), dtype=np.int64), messages)
         places = verdict.parts.window_of(np.arange(verdict.parts.count))
         if spans is not history.spans:
             assert spans.index is not None
@@ -117,14 +142,11 @@ class Applicability(display.Result):
         for at in np.flatnonzero(verdict.failing)[::-1]:
             if 0 <= places[at] < len(grid):
                 messages[places[at]] = verdict.told(at)
-        status = np.select(
-            [tested == 0, is_broken, failing > 0],
-            [NOT_EVALUATED, status_if_broken(rule), status_if_tolerated(rule)],
-            PASSED,
+        words = np.array(
+            [NOT_EVALUATED, status_if_broken(rule), status_if_tolerated(rule), PASSED], dtype=object
         )
-        return pd.DataFrame(
-            frame | {"status": status, "tested": tested, "failing": failing, "message": messages}
-        )
+        status = words[np.select([tested == 0, is_broken, failing > 0], [0, 1, 2], 3)]
+        return _Windows(status, tested, failing, messages)
 
     def _heading(self) -> str:
         return (
