@@ -13,8 +13,8 @@ from pathlib import Path
 import click
 
 from dqlab.common import display, errors
-from dqlab.common.secrets import scrub, split_url
 from dqlab.io import OPTIONS
+from dqlab.io.databases.connecting import connect
 from dqlab.io.sources import locating
 
 _DATABASE = "dqlab.database"
@@ -90,22 +90,12 @@ def _connect(context: click.Context, _option: click.Parameter, url: str | None) 
     if url is None:
         return None
     try:
-        if url.startswith("sqlite:///"):
-            import sqlite3
-
-            file = Path(url.removeprefix("sqlite:///")).expanduser().resolve()
-            connection = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
-        else:
-            connection = importlib.import_module("sqlalchemy").create_engine(url).connect()
-            file = Path((connection.engine.url.database or "").removeprefix("file:"))
-    except ImportError as cause:
-        raise click.BadParameter(f"this database needs another package: pip install {cause.name}.") from None
-    except Exception as cause:  # Each driver has exceptions of its own.
-        said = scrub(errors.reason(cause), split_url(url)[1]).partition("\n")[0]
-        raise click.BadParameter(display.printable(said)) from None
-    context.call_on_close(connection.close)
-    context.meta[_DATABASE] = file
-    return connection
+        database = connect(url)
+    except errors.Error as cause:
+        raise click.BadParameter(str(cause)) from None
+    context.call_on_close(database.connection.close)
+    context.meta[_DATABASE] = database
+    return database.connection
 
 
 _READING = [
@@ -181,10 +171,8 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
 
 def _database_files() -> list[Path]:
     context = click.get_current_context(silent=True)
-    file = context.meta.get(_DATABASE) if context else None
-    if file is None or not os.path.isfile(file):
-        return []
-    return [Path(f"{file.resolve()}{suffix}") for suffix in ("", "-wal", "-shm", "-journal", ".wal")]
+    database = context.meta.get(_DATABASE) if context else None
+    return database.files if database else []
 
 
 def import_code(module: str) -> None:
