@@ -52,6 +52,7 @@ nav:
       - how-to/read.md
       - how-to/investigate.md
       - how-to/check.md
+      - how-to/nightly.md
       - how-to/clean.md
       - how-to/impute.md
       - how-to/large-data.md
@@ -72,6 +73,7 @@ nav:
           - reference/api/rules.md
           - reference/api/repair.md
           - reference/api/feeds.md
+          - reference/api/project.md
           - reference/api/pipelines.md
           - reference/api/extending.md
           - reference/api/results.md
@@ -104,6 +106,8 @@ nav:
           - reference/repair.md
           - reference/imputation.md
           - reference/imputer-choice.md
+      - Projects:
+          - reference/project.md
       - Pipelines and feeds:
           - reference/pipelines.md
           - reference/jobs.md

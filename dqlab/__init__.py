@@ -41,6 +41,8 @@ if TYPE_CHECKING:
     from dqlab.metrics.reports import Pairs, Profile
     from dqlab.metrics.users import define_metric
     from dqlab.pipelines.pipeline import Pipeline
+    from dqlab.project.project import Project
+    from dqlab.project.report import RunReport
     from dqlab.quality import DataQuality, load
     from dqlab.quality.scan import scan
     from dqlab.refresh.history import History
@@ -78,12 +80,14 @@ __all__ = [
     "Pairs",
     "Pipeline",
     "Profile",
+    "Project",
     "Recommendation",
     "Refresh",
     "Report",
     "Rows",
     "RowsUnavailable",
     "Rule",
+    "RunReport",
     "Score",
     "Settings",
     "Stream",
@@ -119,6 +123,8 @@ _HOMES = {
     "read": "io.reading",
     "scan": "quality.scan",
     "Pipeline": "pipelines.pipeline",
+    "Project": "project.project",
+    "RunReport": "project.report",
     "Applicability": "validation.executor.applicability",
     "Cleaning": "repair.cleaning",
     "ColumnKey": "table.labels",

@@ -12,9 +12,11 @@ from dqlab import __version__
 
 # Where each command is, and its line in `dqlab --help`.
 _COMMANDS = {
+    "approve": ("dqlab.cli.check", "Accept a project's failed load, and learn from it."),
     "calibrate": ("dqlab.cli.calibrate", "Time every metric on this machine."),
-    "check": ("dqlab.cli.check", "Check a FILE against rules."),
+    "check": ("dqlab.cli.check", "Check a FILE against rules, or a project's new loads."),
     "clean": ("dqlab.cli.repair", "Apply fixes to a FILE, and write a new file."),
+    "discard": ("dqlab.cli.check", "Give up a project's failed load."),
     "fixes": ("dqlab.cli.repair", "Propose fixes for a FILE."),
     "impute": ("dqlab.cli.impute", "Fill the missing values of a FILE, and write a new file."),
     "jobs": ("dqlab.cli.run", "List the jobs that were run, or show one."),

@@ -1,0 +1,172 @@
+"""One table's part of a run: its new loads, its failed ones where they may pass now, and its `max_age`."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from dqlab.common import errors
+from dqlab.project import summaries
+from dqlab.project.clock import Clock
+from dqlab.project.intake import Intake, unreadable
+from dqlab.project.memory import Memory
+from dqlab.project.plan import TablePlan
+from dqlab.project.reading import ReadLoad
+from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten
+from dqlab.project.sources.database import DatabaseSource
+from dqlab.project.sources.files import FileSource
+from dqlab.project.store import (
+    ACCEPTED,
+    OPEN,
+    Load,
+    LoadStatus,
+    NewLoad,
+    Result,
+    SourceVersion,
+    Store,
+    TableWriter,
+)
+from dqlab.validation.results.outcome import FAILED
+
+
+def source_of(plan: TablePlan, folder: Path, store: Store, writer: TableWriter) -> LoadSource:
+    config = plan.config
+    if config.source is not None:
+        return FileSource(config, folder, store, writer)
+    return LoadSource(config) if config.connection is None else DatabaseSource(plan, folder, store, writer)
+
+
+class TableCheck:
+    """Whatever goes wrong is saved as an error of this table, under the batch ""."""
+
+    def __init__(
+        self, name: str, plans: Mapping[str, TablePlan], folder: Path, store: Store, clock: Clock
+    ) -> None:
+        self._plan, self._plans, self._folder = plans[name], plans, folder
+        self._store, self._clock = store, clock
+
+    def run(self, given: Arrival | None = None) -> None:
+        """A `given` load is judged in place of those of the source."""
+        with self._intake() as intake:
+            if intake is None:
+                return
+            if given is not None:
+                intake.take(given, is_retry=self._is_failed(given))
+            else:
+                self._take_new(intake)
+            self._retry(intake)
+            summaries.compact(self._store, intake.writer)
+            self._check_age(intake)
+
+    def revisit(self) -> None:
+        """For a child whose parent came after it, and for a parent whose keys a frame will look up."""
+        with self._intake() as intake:
+            if intake is not None:
+                self._retry(intake)
+
+    @contextlib.contextmanager
+    def _intake(self) -> Iterator[Intake | None]:
+        with self._store.writing(self._plan.name) as writer:
+            memory, source = Memory.from_bytes(self._store.state(writer.table)), None
+            try:
+                if self._plan.problem:
+                    raise errors.BadValue(self._plan.problem)
+                source = source_of(self._plan, self._folder, self._store, writer)
+                source.cursor = memory.cursor
+                intake = Intake(self._plan, self._plans, source, self._store, writer, self._clock, memory)
+                self._store_new_keys(intake)
+            except Exception as cause:  # One table must not stop the others.
+                self._fail(writer, source, cause)
+                intake = None
+            try:
+                yield intake
+            except Exception as cause:
+                self._fail(writer, source, cause)
+            finally:
+                if source is not None:
+                    source.close()
+
+    def _fail(self, writer: TableWriter, source: LoadSource | None, cause: Exception) -> None:
+        message = source.hide(errors.reason(cause)) if source else errors.reason(cause)
+        self._open(writer, "error", unreadable(message))
+
+    def _open(self, writer: TableWriter, status: LoadStatus, result: Result) -> None:
+        """It is saved once a night, however often the project is checked."""
+        night = self._clock.wall(self._plan.config.tz).date()
+        known = self._store.loads(writer.table, batch="", statuses=OPEN)
+        if status == "error" or not any((one.status, one.night) == (status, night) for one in known):
+            load = NewLoad(batch="", status=status, night=night, message=result.message)
+            writer.save(self._clock.run, load, [result])
+
+    def _is_failed(self, arrival: Arrival) -> bool:
+        return bool(self._store.loads(self._plan.name, batch=arrival.batch, statuses=OPEN))
+
+    def _take_new(self, intake: Intake) -> None:
+        for arrival in intake.source.arrivals():
+            # In a backlog, only the last load is meant to be fresh.
+            intake.take(arrival, reads_clock=not arrival.is_followed)
+        if intake.source.cursor != intake.memory.cursor:
+            intake.memory = replace(intake.memory, cursor=intake.source.cursor)
+            intake.writer.learn(state=intake.memory.to_bytes())
+        for load in self._store.loads(self._plan.name, statuses=OPEN):
+            # Taking a file away corrects a copy, or an upload that broke off. Any other night stays failed.
+            is_void = load.details.get("is_copy") or not load.content or intake.source.is_cut_by_runs
+            if is_void and intake.source.is_withdrawn(load):
+                intake.writer.remember({load.source: SourceVersion("", "")} if load.source else {})
+                intake.writer.close([load.id])
+
+    def _retry(self, intake: Intake) -> None:
+        for load in self._store.loads(self._plan.name, statuses=OPEN):
+            if not load.batch or not self._may_pass_now(load, intake):
+                continue
+            # An earlier one of these may have corrected it.
+            if self._store.load(load.id).status in OPEN and (arrival := intake.source.again(load)):
+                intake.take(arrival, is_retry=True, reads_clock=bool(load.details.get("reads_clock", True)))
+
+    def _may_pass_now(self, load: Load, intake: Intake) -> bool:
+        """It tells without the load's rows. What could not be judged is tried in every run."""
+        if load.run != self._clock.run.id and (
+            load.status == "error" or load.details["basis"] != intake.basis
+        ):
+            return True
+        return any(
+            self._store.key_holders(parent, key, np.array(hashes, np.uint64), statuses=ACCEPTED + OPEN).all()
+            for parent, key, hashes in load.details.get("awaited", ())
+            if parent != self._plan.name or load.run != self._clock.run.id
+        )
+
+    def _store_new_keys(self, intake: Intake) -> None:
+        """After a rule with a new key, the earlier loads are read once more for it."""
+        memory, wanted = intake.memory, intake.keys
+        if memory.keys.keys() == wanted.keys():
+            return
+        new, unread = {name: key for name, key in wanted.items() if name not in memory.keys}, 0
+        for load in self._store.loads(self._plan.name, statuses=(*ACCEPTED, "failed")) if new else ():
+            try:
+                again = (arrival := intake.source.again(load)) and ReadLoad(
+                    arrival, self._plan, memory.history
+                )
+            except (errors.Error, StillBeingWritten):
+                again = None
+            if again and (again.content == load.content or intake.source.is_cut_by_runs):
+                intake.writer.learn(keys={load.id: again.hashes(new)})
+            else:
+                unread += not intake.source.is_snapshot
+        intake.memory = replace(memory, keys={name: memory.keys.get(name, unread) for name in wanted})
+        intake.writer.learn(state=intake.memory.to_bytes())
+
+    def _check_age(self, intake: Intake) -> None:
+        config, writer = self._plan.config, intake.writer
+        if config.max_age is not None:
+            if (came := intake.memory.came) is None:
+                came = self._clock.now(config.tz).isoformat()
+                writer.learn(state=replace(intake.memory, came=came).to_bytes())
+            if (
+                result := self._clock.overdue(came, config.max_age, config.tz or intake.memory.zone)
+            ).status == FAILED:
+                self._open(writer, "missing", result)
+                return
+        if over := self._store.loads(writer.table, batch="", statuses=OPEN):
+            writer.close([one.id for one in over])

@@ -1,0 +1,56 @@
+"""The checks that a project makes of its own accord, beside the rules of a table's file."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from dqlab.common.types import Json
+from dqlab.project.store import Result, Sample
+from dqlab.validation.results.outcome import FAILED, PASSED
+from dqlab.validation.rule import ERROR
+
+
+@dataclass(frozen=True)
+class ProjectCheck:
+    """Its `kind` and `columns` are its lasting fingerprint, so a kind is never renamed."""
+
+    kind: str
+    sentence: str
+    columns: Sequence[str] = ()
+
+    def result(
+        self,
+        message: str,
+        *,
+        fails: bool,
+        observed: Json = None,
+        band: tuple[Json, Json] = (None, None),
+        sample: Sample | None = None,
+    ) -> Result:
+        return Result(
+            fingerprint=":".join([self.kind, *self.columns]),
+            rule=self.sentence,
+            kind=self.kind,
+            columns=list(self.columns),
+            severity=ERROR,
+            status=FAILED if fails else PASSED,
+            tested=1,
+            failing=int(fails),
+            observed=observed,
+            message=message,
+            low=band[0],
+            high=band[1],
+            sample=sample,
+        )
+
+
+READABLE = ProjectCheck("readable", "the table must be readable")
+ARRIVAL = ProjectCheck("max_age", "a load must come in time")
+FIRST_TIME = ProjectCheck("resent", "a load must not repeat an earlier one")
+HAS_ROWS = ProjectCheck("has_rows", "a load must have rows to judge")
+USUAL_SIZE = ProjectCheck("usual_size", "the row count must be near that of earlier loads")
+USUAL_TIMES = ProjectCheck("usual_times", "the times must follow those of earlier loads")
+USUAL_COLUMNS = ProjectCheck("usual_columns", "the columns of earlier loads must be there, of the same kinds")
+USUAL_SCALE = ProjectCheck("usual_scale", "numbers must be on the scale of earlier loads")
+USUAL_GAPS = ProjectCheck("usual_missing", "missing values must be about as rare as in earlier loads")
+HAS_TIMES = ProjectCheck("has_times", "a load must have its time column")
+SUMMARISED = ProjectCheck("summarised", "a load should join the table's state")

@@ -1,0 +1,77 @@
+"""Whether a load has the columns of earlier loads: of the same kind, as full and on the same scale."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+import numpy as np
+
+from dqlab.common import display
+from dqlab.project.checks import USUAL_COLUMNS, USUAL_GAPS, USUAL_SCALE, ProjectCheck
+from dqlab.project.history.measures import History, Profile
+from dqlab.project.history.tuning import TUNING
+from dqlab.project.store import Result
+from dqlab.table import kinds
+
+_NAMED = 5
+
+
+def results(load: Profile, history: History, keys: Collection[str]) -> Iterator[Result]:
+    """The numbers of `keys` have no scale."""
+    if not (earlier := history.profiles):
+        return
+    yield _result(USUAL_COLUMNS, dict(_changed(load, history)), "They are.")
+    if len(earlier) >= TUNING.fewest_loads:
+        yield _result(USUAL_GAPS, dict(_emptier(load, earlier)), "They are.")
+        yield _result(USUAL_SCALE, dict(_rescaled(load, earlier, keys)), "They are.")
+
+
+def _result(check: ProjectCheck, faults: dict[str, str], otherwise: str) -> Result:
+    more = f" And {len(faults) - _NAMED:,} more." if len(faults) > _NAMED else ""
+    message = " ".join(list(faults.values())[:_NAMED]) + more
+    return check.result(message or otherwise, fails=bool(faults))._replace(columns=list(faults))
+
+
+def _changed(load: Profile, history: History) -> Iterator[tuple[str, str]]:
+    """A column that has come and gone before, as a member of JSON records may, is not missed."""
+    for name, usual in history.columns.items():
+        if (own := load.columns.get(name)) is None:
+            seen = [name in one.columns for one in history.profiles]
+            if all(seen[seen.index(True) :]) and sum(seen) >= min(len(seen), TUNING.fewest_loads):
+                yield name, f"The column {name} is missing."
+        elif kinds.EMPTY not in (own.kind, usual.kind) and not any(
+            one.columns[name].kind == own.kind for one in history.profiles if name in one.columns
+        ):
+            yield name, f"{name} is of kind {own.kind}, and was of kind {usual.kind}."
+
+
+def _emptier(load: Profile, earlier: Sequence[Profile]) -> Iterator[tuple[str, str]]:
+    for name, own in load.columns.items():
+        if (share := own.missing / load.rows) < TUNING.least_missing:
+            continue
+        shares = [one.columns[name].missing / one.rows for one in earlier if name in one.columns]
+        if len(shares) < TUNING.fewest_loads:
+            continue
+        most = max(shares)
+        error = np.sqrt(max(most * (1 - most), 1 / load.rows) / load.rows)
+        if share - most > max(TUNING.least_missing, TUNING.clear * error + np.ptp(shares)):
+            was = f"at most {display.percent(most)}" if most else "none"
+            yield name, f"{name} is missing in {display.percent(share)} of the rows, and was in {was}."
+
+
+def _rescaled(load: Profile, earlier: Sequence[Profile], keys: Collection[str]) -> Iterator[tuple[str, str]]:
+    for name, own in load.columns.items():
+        if own.size is None or name in keys:
+            continue
+        known = [one.columns[name] for one in earlier if name in one.columns]
+        sizes = [one.size for one in known if one.size is not None]
+        if len(sizes) < TUNING.fewest_loads:
+            continue
+        low, high = min(sizes), max(sizes)
+        # A level may move as far again as it has.
+        margin = max(np.log(TUNING.least_factor), TUNING.clear * own.error, high - low)
+        if not low - margin <= own.size <= high + margin:
+            factor = np.exp(min(abs(own.size - np.median(sizes)), 700))
+            side = "large" if own.size > high else "small"
+            yield (
+                name,
+                f"The values of {name} are about {float(f'{factor:.2g}'):,g} times as {side} as usual.",
+            )

@@ -1,0 +1,140 @@
+"""Whether a load has about as many rows as earlier ones had at such a time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from dqlab.baselines import limits
+from dqlab.baselines.calendar import Calendar
+from dqlab.baselines.pattern import pattern_of
+from dqlab.baselines.spread import Noise
+from dqlab.common import display
+from dqlab.project.checks import USUAL_SIZE
+from dqlab.project.history.measures import Extent
+from dqlab.project.history.tuning import TUNING
+from dqlab.project.store import Result
+from dqlab.table import times
+
+# On the log scale.
+_Ends = tuple[float, float]
+# A day's load spans less than a day, and may come a little early.
+_ABOUT_A_DAY = 0.75
+
+
+def of_increment(load: Extent, earlier: Sequence[Extent], *, is_cut_by_runs: bool) -> Result | None:
+    """None while there are too few like it. A load that `is_cut_by_runs` is as long as the run was late."""
+    alike = [one for one in earlier if _is_alike(load, one, is_cut_by_runs)]
+    if load.moment is None:
+        latest = [one for one in alike if one.rows][-TUNING.nearest_days :]
+        ends = _plain(_logs(latest), latest) if len(latest) >= TUNING.fewest_undated else None
+    else:
+        ends = _by_calendar(load, [one for one in alike if one.moment is not None])
+    return ends and _result(load, ends)
+
+
+def of_snapshot(load: Extent, earlier: Sequence[Extent]) -> Result | None:
+    """A whole table changes from its last version as it did before. At first it may not halve or triple."""
+    versions = [one for one in earlier if not one.is_part][-TUNING.nearest_days :]
+    if len(versions) < TUNING.fewest_versions:
+        return None
+    sizes = _logs(versions)
+    low, high = _plain(changes := np.diff(sizes), versions[1:])
+    if len(versions) < TUNING.fewest_undated:
+        low, high = min(low, changes.min(), -np.log(2)), max(high, np.log(3))
+    least = TUNING.least_change
+    return _result(load, (sizes[-1] + min(low, -least), sizes[-1] + max(high, np.log(2))))
+
+
+def _result(load: Extent, ends: _Ends) -> Result:
+    low, high = max(int(np.ceil(np.expm1(ends[0]))), 0), int(np.expm1(min(ends[1], 40)))
+    message = f"It has {display.count(load.rows, 'row')}, and {low:,} to {high:,} were expected."
+    return USUAL_SIZE.result(
+        message, fails=not low <= load.rows <= high, observed=load.rows, band=(low, high)
+    )
+
+
+def _is_alike(load: Extent, other: Extent, is_cut_by_runs: bool) -> bool:
+    """Whether the two cover about as much time."""
+    if other.is_part:
+        if load.first is None or load.last is None or load.first // 1 != load.last // 1:
+            return False
+        if not load.span and not load.first % 1:
+            return True  # Its stamps are dates.
+    if other.is_part or is_cut_by_runs:
+        return min(load.span, other.span) >= TUNING.like_span * max(load.span, other.span)
+    ours, theirs = max(load.span, _ABOUT_A_DAY), max(other.span, _ABOUT_A_DAY)
+    return theirs / 4 <= ours <= 2 * theirs
+
+
+def _logs(loads: Sequence[Extent]) -> np.ndarray:
+    return np.log1p([one.rows for one in loads])
+
+
+def _noise(loads: Sequence[Extent]) -> Noise:
+    return Noise(1 / np.sqrt(np.array([one.rows for one in loads]) + 1), 0)
+
+
+def _plain(values: np.ndarray, loads: Sequence[Extent]) -> _Ends:
+    low, high = limits.band(values, _noise(loads), TUNING.chance).edges()
+    return low - TUNING.room, high + TUNING.room
+
+
+def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
+    if len(earlier) < TUNING.fewest_for_size:
+        return None
+    loads, moments, step = _nearest(load, earlier)
+    width = times.DAY if step >= _ABOUT_A_DAY else times.HOUR
+    starts = (moments * times.DAY).round().astype(np.int64) // width * width
+    calendar, own = Calendar.of(pd.DatetimeIndex(starts.view("M8[us]"))), loads.index(load)
+    is_peer = (calendar.weekday == calendar.weekday[own]) & (calendar.minute == calendar.minute[own])
+    is_peer |= step > TUNING.weekless_step
+    is_peer[own] = False
+    if not is_peer.any():
+        return None
+    sizes = _logs(loads)
+    # A day on which the shop was shut tells nothing of the others.
+    values = np.where(sizes > 0, sizes, np.nan)
+    values[own] = np.nan
+    if np.isnan(values[is_peer]).all():
+        return 0, np.inf
+    pattern = pattern_of(values, calendar, width, TUNING.least_season, grows=True)
+    seasons = pattern.week.of_window
+    usual = np.nan_to_num(pattern.week.medians(values))[seasons]
+    bands, _ = limits.seasonal_bands(
+        values, Noise(np.exp(-usual / 2), 0), pattern, ~np.isnan(values), TUNING.chance
+    )
+    place = seasons[own], pattern.year.of_window[own]
+    expected = bands.expected[place] + pattern.level[own]
+    down, up = bands.down[place] + TUNING.room, bands.up[place] + TUNING.room
+    centres = [expected]
+    if is_peer.sum() < TUNING.settled_season:
+        centres += values[is_peer].tolist()
+    # What was approved may be a new level, which the medians will take weeks to follow.
+    misses = values - pattern.level - bands.expected[seasons, pattern.year.of_window]
+    is_recent = np.abs(moments - moments[own]) <= TUNING.approved_for * max(step, 1)
+    centres += (expected + misses[is_recent & np.array([one.is_approved for one in loads])]).tolist()
+    return 0 if not sizes[is_peer].all() else np.nanmin(centres) - down, np.nanmax(centres) + up
+
+
+def _nearest(load: Extent, earlier: Sequence[Extent]) -> tuple[list[Extent], np.ndarray, float]:
+    """The load and those near it, in the order of their times; those times; and the usual step in days."""
+    loads = [*earlier, load]
+    # A name's date is exact, where the middle of a load's stamps may fall on either side of midnight.
+    by_name = all(one.named is not None for one in loads) and np.median([one.span for one in loads]) > 0.25
+    moments = np.array([one.named if by_name else one.moment for one in loads], dtype=float)
+    step = usual_step(moments, [one.span for one in loads])
+    near = np.flatnonzero(
+        np.abs(moments - moments[-1]) <= max(TUNING.nearest_days, TUNING.fewest_undated * step)
+    )
+    if len(near) <= TUNING.fewest_for_size:
+        near = np.argsort(np.abs(moments - moments[-1]), kind="stable")[: TUNING.nearest_days]
+        near = np.union1d(near, [len(loads) - 1])
+    near = near[np.argsort(moments[near], kind="stable")]
+    return [loads[at] for at in near], moments[near], step
+
+
+def usual_step(moments: np.ndarray, spans: Sequence[float]) -> float:
+    """The days from one load to the next. Several loads of one day are one step."""
+    steps = np.diff(np.unique(moments))
+    return max(float(np.median(steps)) if len(steps) else 1, min(2 * float(np.median(spans)), 1))

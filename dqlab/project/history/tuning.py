@@ -1,0 +1,49 @@
+"""The tuned numbers of the checks against history. After a change, run benchmarks/nightly_shop.py."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class HistoryTuning:
+    # The loads whose times and sizes are kept: over a year of nights, or over two weeks of hours.
+    kept_loads: int = 400
+    # The loads whose columns are kept. Four weeks hold each weekday four times.
+    kept_profiles: int = 28
+    # A size is judged by the nearest eight weeks. Older ones tell more of the past than of the season.
+    nearest_days: int = 56
+    # No band is made of fewer loads. With no calendar, they must be enough to hold two weekends.
+    fewest_loads: int = 5
+    fewest_for_size: int = 7
+    fewest_undated: int = 14
+    # A whole table's size is judged from its fourth version, and may always shrink by this, on the log scale.
+    fewest_versions: int = 3
+    least_change: float = 0.25
+    # Rows that were cut by the times of runs are compared if one stretch is this share of the other.
+    like_span: float = 0.7
+    # Loads that are more days apart than this have no weekdays.
+    weekless_step: float = 4
+    # The chance that a good load lies beyond one end of a band, before the room is added.
+    chance: float = 0.001
+    # On the log scale: the room beyond a size's band, and the least difference between two seasons.
+    room: float = 0.1
+    least_season: float = 0.1
+    # Until a weekday has come so often, a size near one of its own is usual, whatever the other days show.
+    settled_season: int = 4
+    # An approved load stands for a new level while it is among so many of the latest.
+    approved_for: int = 28
+    # A mistaken unit is off by a factor of 10 or more, and prices seldom move by a factor of 4 overnight.
+    least_factor: float = 4
+    # So many standard errors are no chance, even among many columns on many nights.
+    clear: float = 5
+    # The rise in a column's share of missing values, beyond the highest so far, that is a fault.
+    least_missing: float = 0.3
+    # A load's times are read between these quantiles, so that a few stray ones do not count.
+    core: tuple[float, float] = (0.05, 0.95)
+    # Rows may be so many days, or usual steps between loads, older than those of earlier loads were.
+    late_days: int = 14
+    late_steps: int = 3
+    # A load for a time that has none may be up to so many days away. From there on, the year is wrong.
+    far_days: int = 180
+
+
+TUNING = HistoryTuning()

@@ -1,0 +1,184 @@
+"""The verdict on one load: by its table's rules, by its history and by the other tables."""
+
+from collections.abc import Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dqlab.common import display, errors
+from dqlab.common.types import TimeLike
+from dqlab.project import checks
+from dqlab.project.history import columns, size, timing
+from dqlab.project.history.measures import History
+from dqlab.project.memory import Memory
+from dqlab.project.plan import TablePlan, key_name
+from dqlab.project.reading import ReadLoad
+from dqlab.project.sources.base import LoadSource
+from dqlab.project.store import ACCEPTED, OPEN, Load, LoadStatus, Result, Store, results_of
+from dqlab.validation.checks.base import ForeignTable
+from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor import in_memory, stored_keys
+from dqlab.validation.results.outcome import ERROR, FAILED, NOTHING_JUDGED, PASSED, WARNED, Outcome, unjudged
+from dqlab.validation.results.report import Report
+from dqlab.validation.rule import WARNING, Rule
+
+# So many of a foreign key's unknown values are kept, to tell without the rows when the parent has them.
+_AWAITED = 20
+
+
+def status_of(results: Collection[Result], *, is_guarded: bool) -> LoadStatus:
+    found = {one.status for one in results}
+    return (
+        "failed"
+        if FAILED in found
+        else "error"
+        if ERROR in found
+        else "passed"
+        if is_guarded
+        else "unguarded"
+    )
+
+
+@dataclass
+class Judgement:
+    """`replaced` are the ids of the accepted loads whose place this one would take.
+
+    After `results`, `awaited` has a parent's name, its key's and some hashes that it lacks, for each one.
+    """
+
+    load: ReadLoad
+    plan: TablePlan
+    plans: Mapping[str, TablePlan]
+    source: LoadSource
+    store: Store
+    history: History
+    replaced: Collection[int]
+    now: TimeLike | None
+    reads_clock: bool
+
+    def __post_init__(self) -> None:
+        self.awaited: list[tuple[str, str, list[int]]] = []
+
+    def results(self) -> list[Result]:
+        report = self._report()
+        found = results_of(report)
+        if self.plan.rules and report.judged_nothing and not self._may_be_empty:
+            found.append(checks.HAS_ROWS.result(NOTHING_JUDGED, fails=True))
+        if problem := self.load.time_problem:
+            lacking = checks.HAS_TIMES.result(problem, fails=True)
+            found.append(lacking if self.plan.rules else as_warning(lacking))
+        if self.plan.config.history == "ignore":
+            return found
+        is_soft = self.plan.config.history == WARNING or not self.plan.rules
+        return found + [as_warning(one) if is_soft else one for one in self._against_history()]
+
+    @cached_property
+    def original(self) -> Load | None:
+        """An accepted load that had these very rows."""
+        if self.source.is_snapshot or not self.load.rows:
+            return None
+        same = self.store.loads(self.plan.name, content=self.load.content, statuses=ACCEPTED)
+        return next((one for one in same if one.id not in self.replaced), None)
+
+    @cached_property
+    def _context(self) -> ValidationContext:
+        return replace(self.load.context, now=self.now, zone=self.plan.config.tz)
+
+    @property
+    def _may_be_empty(self) -> bool:
+        """Once an empty load has been approved, the history judges the next."""
+        return not self.load.rows and any(not one.rows for one in self.history.extents)
+
+    def _report(self) -> Report:
+        rules = [rule for rule in self.plan.rules if self.reads_clock or not rule.reads_clock]
+        context = self._context
+        in_memory.share_scans(rules, context)
+        outcomes = [in_memory.outcome(rule, context) for rule in in_memory.implied_schema(rules, context)]
+        for rule in rules:
+            if foreign := stored_keys.foreign_table_of(rule):
+                outcomes.append(self._of_foreign_key(rule, foreign))
+            elif key := stored_keys.key_of(rule):
+                outcomes.append(self._of_key(rule, key))
+            else:
+                written = self.load.as_written_for(rule)
+                own = context if written is None else replace(written, now=context.now, zone=context.zone)
+                outcomes.append(in_memory.outcome(rule, own))
+        return Report(outcomes, self.load.rows, self.load.pick)
+
+    def _of_key(self, rule: Rule, key: list[Hashable]) -> Outcome:
+        def came_before(hashes: np.ndarray) -> np.ndarray:
+            if self.source.is_snapshot:
+                return np.zeros(len(hashes), dtype=bool)
+            return self.store.key_holders(self.plan.name, key_name(key), hashes, ignoring=self.replaced) > 0
+
+        return stored_keys.across_batches(rule, self._context, came_before)
+
+    def _of_foreign_key(self, rule: Rule, foreign: ForeignTable) -> Outcome:
+        """A key that only a failed load of the parent has gives a warning: that fault is told once, there."""
+        if foreign.name not in self.plans:
+            return unjudged(rule, str(errors.unknown("table", foreign.name, self.plans)))
+        theirs = [label for _, label in foreign.pairs]
+        parent, name, is_own = foreign.name, key_name(theirs), foreign.name == self.plan.name
+        memory = Memory.from_bytes(self.store.state(parent))
+        known = (self.load.measures if is_own else memory.history).columns
+        if known and (lacking := [label for label in theirs if str(label) not in known]):
+            return unjudged(rule, str(errors.unknown(f"{parent} column", lacking[0], known)))
+        families = [frozenset(known[str(label)].families if known else ()) for label in theirs]
+        unknown: list[np.ndarray] = []
+
+        def outcome(statuses: Collection[LoadStatus]) -> Outcome:
+            def has(hashes: np.ndarray) -> np.ndarray:
+                found = (
+                    self.store.key_holders(parent, name, hashes, statuses=statuses, ignoring=self.replaced)
+                    > 0
+                )
+                if is_own:
+                    found |= np.isin(hashes, stored_keys.hashes_of(self._context, theirs))
+                unknown[:] = [np.unique(hashes[~found])]
+                return found
+
+            return stored_keys.against_stored(rule, self._context, stored_keys.ForeignKeys(has, families))
+
+        if (found := outcome(ACCEPTED)).status != FAILED:
+            return found
+        if not is_own and (lenient := outcome(ACCEPTED + OPEN)).status in (PASSED, WARNED):
+            rows = display.count(found.failing - lenient.failing, "row")
+            return replace(
+                found, status=WARNED, message=f"Only a failed load of {parent} has the key of {rows}."
+            )
+        self.awaited.append((parent, name, unknown[0][:_AWAITED].tolist()))
+        if not self.store.loads(parent, statuses=(*ACCEPTED, "failed"), last=1) and not is_own:
+            return unjudged(rule, f"No load of {parent} has been read, so its keys are not known.")
+        if gone := memory.keys.get(name):
+            remark = (
+                f"The keys of {display.count(gone, 'load')} of {parent} from before this rule are not known."
+            )
+            return replace(found, message=f"{found.message} {remark}")
+        return found
+
+    def _against_history(self) -> Iterator[Result]:
+        load, earlier = self.load, self.history.extents
+        extent = load.measures.extents[-1]
+        if self.source.is_snapshot:
+            found = [size.of_snapshot(extent, earlier), timing.of_snapshot(extent, load.stamps, earlier)]
+        else:
+            said = f"It has the same rows as {self.original.batch}." if self.original else "Its rows are new."
+            found = [
+                checks.FIRST_TIME.result(said, fails=bool(self.original)) if load.rows else None,
+                size.of_increment(extent, earlier, is_cut_by_runs=self.source.is_cut_by_runs),
+                timing.of_increment(extent, load.stamps, earlier),
+            ]
+        yield from filter(None, found)
+        foreign = filter(None, map(stored_keys.foreign_table_of, self.plan.rules))
+        keys = [
+            *self.plan.own_keys,
+            *self.plan.referenced,
+            *([ours for ours, _ in one.pairs] for one in foreign),
+        ]
+        for profile in load.measures.profiles:
+            yield from columns.results(profile, self.history, {str(label) for key in keys for label in key})
+
+
+def as_warning(result: Result) -> Result:
+    return result._replace(severity=WARNING, status=WARNED if result.status == FAILED else result.status)

@@ -1,0 +1,193 @@
+"""Project, the public face of a dqlab.yaml. Its methods only delegate."""
+
+from __future__ import annotations  # help() then shows the types by their short names.
+
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from dqlab.common import display, errors
+from dqlab.common.types import FilePath, TableLike, TimeLike
+from dqlab.project import config, deciding, running, summaries
+from dqlab.project.config import Config
+from dqlab.project.notices import send_due
+from dqlab.project.report import RunReport
+from dqlab.project.store import FILE_NAME, Store
+from dqlab.quality import DataQuality
+
+
+class Project:
+    """Tables whose loads are checked as they come, with the results kept from run to run.
+
+    Open one with `Project.load`. Its store is the file dqlab.db beside the config.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {shops: {source: shops.csv, rules: s.yaml}}}")
+    >>> _ = Path("shops.csv").write_text("id,city\\n1,Oslo\\n2,Rome\\n")
+    >>> dqlab.Suite(dqlab.rules.unique("id")).save("s.yaml")
+    >>> dqlab.Project.load("dqlab.yaml").check().passed
+    True
+    """
+
+    def __init__(self, path: Path, settings: Config) -> None:
+        self.path, self.config = path, settings
+        # Two configs in one folder may both have a table "orders".
+        self.store = Store(path.with_name(FILE_NAME if path.name == config.NAME else f"{path.name}.db"))
+
+    @classmethod
+    def load(cls, path: FilePath = config.NAME) -> Project:
+        """Read a project's config. An error names its line. The rule files are read at each check.
+
+        Parameters
+        ----------
+        path
+            A dqlab.yaml, or its folder. The paths in it are relative to that folder.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {source: orders/*.csv}}}")
+        >>> dqlab.Project.load("dqlab.yaml").tables
+        ('orders',)
+        """
+        file = config.located(path)
+        return cls(file, config.load(file))
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        """The names of the tables, in the config's order."""
+        return tuple(self.config.tables)
+
+    def check(
+        self,
+        table: str | None = None,
+        data: TableLike | None = None,
+        *,
+        batch_id: Hashable = None,
+        now: TimeLike | None = None,
+    ) -> RunReport:
+        """Judge the new loads by their rules, their history and the other tables; store and tell the results.
+
+        Parameters
+        ----------
+        table
+            The one table to check. Without it, all are checked, parents first.
+        data
+            A load of that table, in place of those of its source: a pandas or polars frame, or a stream.
+        batch_id
+            The name of that load. Under a known name the same rows are ignored, and other rows correct it.
+            Without one, it is named by the number of the run.
+        now
+            The time that `max_age` and freshness rules count to.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {rules: orders.yaml}}}")
+        >>> dqlab.Suite(dqlab.rules.unique("id")).save("orders.yaml")
+        >>> project = dqlab.Project.load()
+        >>> project.check("orders", pd.DataFrame({"id": [1, 2]}), batch_id="2026-01-05").passed
+        True
+        >>> project.check("orders", pd.DataFrame({"id": [2, 3]}), batch_id="2026-01-06").passed
+        False
+        """
+        if data is None and batch_id is not None:
+            raise errors.BadValue(
+                "batch_id names the load that is passed, as in check('orders', frame, ...)."
+            )
+        if table is not None or data is not None:
+            self._known(table)
+        given = None if data is None else running.arrival_of(data, batch_id)
+        return running.run(self.config, self.path.parent, self.store, table, given, now)
+
+    def approve(self, table: str, batch_id: Hashable = None) -> str:
+        """Accept a failed load that was right after all, and learn from it. It gives the load's name.
+
+        Parameters
+        ----------
+        table
+            The table's name.
+        batch_id
+            The load's name, as the run shows it. It may be left out if only one has failed.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {rules: orders.yaml}}}")
+        >>> dqlab.Suite(dqlab.rules.between("qty", 1, 9)).save("orders.yaml")
+        >>> project = dqlab.Project.load()
+        >>> _ = project.check("orders", pd.DataFrame({"qty": [2, 40]}), batch_id="monday")
+        >>> project.approve("orders", "monday")
+        'monday'
+        """
+        load = deciding.approve(self.store, self._known(table), running.batch_name(batch_id))
+        self._notify()
+        return load.batch
+
+    def discard(self, table: str, batch_id: Hashable = None) -> str:
+        """Give up a failed load that will not be corrected. It teaches nothing, and fails no more runs.
+
+        Parameters
+        ----------
+        table
+            The table's name.
+        batch_id
+            The load's name, as the run shows it. It may be left out if only one has failed.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {rules: orders.yaml}}}")
+        >>> dqlab.Suite(dqlab.rules.between("qty", 1, 9)).save("orders.yaml")
+        >>> project = dqlab.Project.load()
+        >>> _ = project.check("orders", pd.DataFrame({"qty": [2, 40]}), batch_id="monday")
+        >>> project.discard("orders"), project.check().passed
+        ('monday', True)
+        """
+        load = deciding.discard(self.store, self._known(table), running.batch_name(batch_id))
+        self._notify()
+        return load.batch
+
+    def results(self, table: str | None = None) -> pd.DataFrame:
+        """The stored results, oldest first: a row for each run, table, batch and rule.
+
+        Parameters
+        ----------
+        table
+            Only this table's.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {}}}")
+        >>> dqlab.Project.load().results().columns[:6].tolist()
+        ['run', 'time', 'table', 'batch', 'rule', 'status']
+        """
+        if table is not None and table not in self.config.tables and table not in self.store.tables():
+            raise errors.unknown("table", table, self.tables)
+        return self.store.results(table)
+
+    def __getitem__(self, table: str) -> DataQuality:
+        """The summaries of the loads that passed or were approved. Changing it leaves the project alone."""
+        with self.store.writing(self._known(table)):
+            return summaries.merged(self.store, table)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.tables)
+
+    def __repr__(self) -> str:
+        return display.printable(f"<Project {self.path}: {display.listing(list(self.tables), 10)}>")
+
+    def _known(self, table: object) -> str:
+        if not isinstance(table, str):
+            raise errors.BadType("Name the table first, as in check('orders', frame, batch_id='2026-01-05').")
+        if table not in self.config.tables:
+            raise errors.unknown("table", table, self.tables)
+        return table
+
+    def _notify(self) -> None:
+        for problem in send_due(self.store, self.config.notify):
+            errors.warn(problem)

@@ -1,0 +1,83 @@
+"""A load that has been read, and what follows from its rows alone."""
+
+from collections.abc import Hashable, Mapping
+from functools import cached_property
+
+import numpy as np
+
+from dqlab.common import errors
+from dqlab.project.history import measures
+from dqlab.project.history.measures import History, Stamps
+from dqlab.project.plan import TablePlan
+from dqlab.project.sources.base import Arrival
+from dqlab.state.batch_ids import Fingerprint
+from dqlab.table import frames, kinds
+from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor import files, stored_keys
+from dqlab.validation.rule import Rule
+
+
+class ReadLoad:
+    """A column that was text stays text, though one night's codes may all be digits."""
+
+    def __init__(self, arrival: Arrival, plan: TablePlan, history: History) -> None:
+        self.arrival, self._plan, self._is_first = arrival, plan, not history.extents
+        was_text = {name for name, column in history.columns.items() if column.kind == kinds.TEXT}
+        self._text = files.stated_text(plan.rules) | was_text
+        given = arrival.read(self._text)
+        self.data = frames.snapshot(given)
+        self.pick = frames.row_picker(self.data, given)
+        self.context = ValidationContext(
+            *frames.table_of_snapshot(self.data), has_header=bool(arrival.source)
+        )
+        self.rows = self.context.schema.rows
+
+    @cached_property
+    def content(self) -> str:
+        """The same for the same rows, in any order or format."""
+        [found] = Fingerprint.of([self.context.table])
+        return f"{found.rows}:{found.digest:016x}"
+
+    @cached_property
+    def stamps(self) -> Stamps:
+        config = self._plan.config
+        return Stamps.of(self.context, measures.time_column(self.context, config.time), config.tz)
+
+    @cached_property
+    def measures(self) -> History:
+        arrival = self.arrival
+        return measures.measured(
+            arrival.batch, self.context, self.stamps, arrival.named, is_first=self._is_first
+        )
+
+    @property
+    def time_problem(self) -> str:
+        """Why the table's time column cannot be used, if it cannot."""
+        if (label := self._plan.config.time) is None or not self.rows:
+            return ""
+        if not self.context.has(label):
+            return str(errors.unknown("column", label, (key.label for key in self.context.schema.keys)))
+        return "" if len(self.stamps.known) else f"{label} holds neither timestamps nor ISO 8601 text."
+
+    def hashes(self, keys: Mapping[str, list[Hashable]]) -> dict[str, np.ndarray]:
+        """Of those of the keys whose columns it has."""
+        return {
+            name: stored_keys.hashes_of(self.context, labels)
+            for name, labels in keys.items()
+            if all(map(self.context.has, labels))
+        }
+
+    def as_written_for(self, rule: Rule) -> ValidationContext | None:
+        """The file's own text, if the rule holds a column of numbers or dates against text."""
+        return self._as_written if self._parsed & files.spelled_names(rule) else None
+
+    @cached_property
+    def _parsed(self) -> set[str]:
+        spelled = {name for rule in self._plan.rules for name in files.spelled_names(rule)}
+        held = self.context.schema.kinds.items()
+        parsed = {str(key) for key, kind in held if kind not in (kinds.TEXT, kinds.CATEGORY, kinds.EMPTY)}
+        return spelled & parsed if self.arrival.source else set()
+
+    @cached_property
+    def _as_written(self) -> ValidationContext:
+        return ValidationContext.of(self.arrival.read(self._text | self._parsed), has_header=True)

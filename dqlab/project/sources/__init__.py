@@ -1,0 +1,1 @@
+"""Where a table's loads come from. `base` has the interface."""
