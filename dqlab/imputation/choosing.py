@@ -18,6 +18,8 @@ from dqlab.imputation.ranking import FAILED, TOO_SLOW, UNFIT
 from dqlab.imputation.time_budget import Cancelled, TimeBudget
 from dqlab.imputation.workspace import Workspace, keys_for
 from dqlab.state.state import State
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
 
 # The share of the budget that is planned with, as the frame has still to be written.
@@ -64,6 +66,7 @@ def choose(
     wanted, choices = _wanted(state, space, columns, method, options), []
     for given in wanted.values() if isinstance(method, Mapping) else [method]:
         methods.named_imputers(given, space, online=options.online)  # A bad name is refused at once.
+    state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in wanted)  # One pass, for their meanings.
     for key, given in wanted.items():
         cases.prepare(space, key, methods.named_imputers(given, space, online=options.online))
     is_named = columns is not None or isinstance(method, Mapping)

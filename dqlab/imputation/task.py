@@ -77,19 +77,17 @@ class Task:
 
     def with_holes(self, values: np.ndarray, others: np.ndarray, wanted: np.ndarray) -> "Task":
         """Its groups and periods are not sought again."""
-        return self._sharing(("group", "periods"), {"values": values, "others": others, "wanted": wanted})
+        own = replace(self, values=values, others=others, wanted=wanted)
+        vars(own).update(group=self.group, periods=self.periods)
+        return own
 
     def holding_out(self, rows: np.ndarray) -> "Task":
-        return self._sharing(_OF_THE_VALUES, {"held_out": rows})
+        return replace(self, held_out=rows).reusing(self)
 
-    def for_one_run(self) -> "Task":
-        """A copy that can be stopped alone, and shares what is worked out from the values."""
-        return self._sharing(_OF_THE_VALUES, {"stop": threading.Event()})
-
-    def _sharing(self, cached: tuple[str, ...], changes: dict[str, object]) -> "Task":
-        own = replace(self)
-        vars(own).update({name: getattr(self, name) for name in cached} | changes)
-        return own
+    def reusing(self, twin: "Task") -> "Task":
+        """Itself, with all that a task of the same rows and values has worked out so far."""
+        vars(self).update({name: vars(twin)[name] for name in _OF_THE_VALUES if name in vars(twin)})
+        return self
 
     @cached_property
     def group(self) -> np.ndarray:

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import TypeVar
 
 import numpy as np
@@ -47,13 +48,13 @@ class TimeBudget(ProgressBar):
 
     def run(self, work: Callable[[Task], T], task: Task, seconds: float = math.inf) -> T:
         """On a thread of its own, which is told to stop and left behind when time is up or the user stops."""
-        task = task.for_one_run()
+        own = replace(task, stop=threading.Event()).reusing(task)
         outcome: Future[T] = Future()
 
         def attempt() -> None:
             try:
                 with np.errstate(all="ignore"):
-                    outcome.set_result(work(task))
+                    outcome.set_result(work(own))
             except BaseException as failure:
                 outcome.set_exception(failure)
 
@@ -68,6 +69,7 @@ class TimeBudget(ProgressBar):
                     raise OutOfTime
                 thread.join(_PATIENCE)
         except BaseException:
-            task.stop.set()
+            own.stop.set()
             raise
+        task.reusing(own)
         return outcome.result()

@@ -1,8 +1,8 @@
 """A table made ready for imputers: its rows arranged, and its columns as numbers or codes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,7 @@ from dqlab.imputation.panels import series_columns
 from dqlab.imputation.relations import MOST_CODES, Binned, Ranks, depends_on
 from dqlab.imputation.row_order import follows_the_rows
 from dqlab.imputation.task import Task
-from dqlab.meanings.inference import meanings_of
+from dqlab.meanings.inference import meaning_of
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
 from dqlab.table import kinds
@@ -31,7 +31,8 @@ _MOST_FEATURES, _PROBED_ROWS = 25, 5000
 _FEWEST_FOR_MEANING = 30
 
 
-FILLABLE = (kinds.NUMBER, kinds.DURATION, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
+_NUMBERS = (kinds.NUMBER, kinds.DURATION)
+FILLABLE = (*_NUMBERS, kinds.TEXT, kinds.CATEGORY, kinds.BOOLEAN)
 
 
 def keys_for(state: State, columns: Columns) -> list[ColumnKey]:
@@ -55,7 +56,7 @@ class Workspace:
     ) -> None:
         self.table, self.kinds, self.arrangement, self.parts = table, kinds, arrangement, parts or [table]
         self.notes: list[str] = []
-        self.meanings: Mapping[ColumnKey, Meaning] = {}
+        self._meaning_of: Callable[[ColumnKey], Meaning] = lambda _: Meaning(OTHER)
         # One of the words for what a table is. AUTO leaves it to each column's values, by row.
         self.structure = AUTO
         self._encoded: dict[ColumnKey, Encoded] = {}
@@ -74,21 +75,18 @@ class Workspace:
             raise errors.BadValue(
                 f"{placing[0]} places the rows in time or in groups, so it cannot be excluded."
             )
-        offered = state.remembered(suggested_by) if layout.time is not None else ()
-        if offered := tuple(key for key in offered or () if key not in exclude):
+        offered = None if layout.time is None or layout.by else state.remembered(suggested_by)
+        if offered and offered[0] not in exclude:
             layout = replace(layout, by=offered[:1])
         table, layout, levels = index_levels.laid_out(table, state.store.tables(), layout)
-        usable = {
-            key: kind
-            for key, kind in schema.kinds.items()
-            if kind in FILLABLE and key not in (*layout.columns, *exclude) and key not in schema.problems
-        }
+        unread = {*layout.columns, *exclude, *schema.problems}
+        usable = {key: kind for key, kind in schema.kinds.items() if kind in FILLABLE and key not in unread}
         arrangement = arrange(table, layout)
         offers = {key: table.column(key).type.kind for key in levels} | usable
         if not state.layout.by and (more := series_columns(table, offers, arrangement, subject)):
             arrangement = arrange(table, replace(layout, by=(*layout.by, *more)))
         space = cls(table, usable, arrangement, state.store.tables())
-        space.meanings, space.structure = meanings_of(state), _structure(state, arrangement)
+        space._meaning_of, space.structure = cache(partial(meaning_of, state)), _structure(state, arrangement)
         if found := [str(key) for key in arrangement.layout.by if key not in state.layout.by]:
             space.notes.append(
                 f"The table holds a series for each {' and '.join(found)}, so each is filled on its own."
@@ -101,12 +99,12 @@ class Workspace:
         table = index_levels.with_levels(stack([self.table, batch]), parts, own.layout.columns)
         arrangement = arrange(table, own.layout, own.clock, keeps_timeless=own.keeps_timeless)
         space = Workspace(table, self.kinds, arrangement, parts)
-        space.meanings, space.structure = self.meanings, self.structure
+        space._meaning_of, space.structure = self._meaning_of, self.structure
         return space
 
     def meaning(self, key: ColumnKey) -> Meaning:
         """A few values can look like counts or keys by chance, so they mean nothing in particular."""
-        own, column = self.meanings[key], self.table.column(key)
+        own, column = self._meaning_of(key), self.table.column(key)
         return (
             own
             if own.is_given or column.length - column.missing_count >= _FEWEST_FOR_MEANING
@@ -138,12 +136,20 @@ class Workspace:
 
     @cached_property
     def _readable(self) -> np.ndarray:
-        return np.flatnonzero([self.encoded(key).classes <= MOST_CODES for key in self.kinds])
+        return np.flatnonzero(
+            [kind in _NUMBERS or self.encoded(key).classes <= MOST_CODES for key, kind in self.kinds.items()]
+        )
 
     @cached_property
     def _ranks(self) -> Ranks:
-        step = max(self.table.length // _PROBED_ROWS, 1)
-        return Ranks([self.encoded(key).values[::step] for key in self.kinds])
+        rows = np.arange(0, self.table.length, max(self.table.length // _PROBED_ROWS, 1))
+        return Ranks([self._probed(key, rows) for key in self.kinds])
+
+    def _probed(self, key: ColumnKey, rows: np.ndarray) -> np.ndarray:
+        """Most columns of a wide table are no feature, so their numbers are not copied whole."""
+        if self.kinds[key] in _NUMBERS and len(rows) < self.table.length:
+            return encoded(self.table.column(key).take(rows), self.kinds[key], list).values
+        return self.encoded(key).values[rows]
 
     def features_for(self, key: ColumnKey) -> list[ColumnKey]:
         """The other columns. Of very many, those whose ranks go most closely with this one's."""

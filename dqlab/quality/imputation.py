@@ -5,21 +5,20 @@ from __future__ import annotations  # help() then shows the types by their short
 import threading
 from collections.abc import Callable, Hashable
 from dataclasses import replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from dqlab.common import arguments
 from dqlab.common.progress import ProgressOption
 from dqlab.common.types import Columns, DurationLike
-from dqlab.imputation.by_task import TaskComparison, compare_for
-from dqlab.imputation.case import ImputeOptions
-from dqlab.imputation.comparison import Comparison, compare
-from dqlab.imputation.methods import Estimator, Methods, MethodsByColumn, is_chosen_by_dqlab
-from dqlab.imputation.pattern import MissingPattern, pattern_of
-from dqlab.imputation.recommendation import Recommendation, recommend
-from dqlab.imputation.result import Imputation, impute
-from dqlab.imputation.time_budget import TimeBudget
-from dqlab.imputation.workspace import keys_for
 from dqlab.state.holder import HasState
+
+if TYPE_CHECKING:
+    from dqlab.imputation.by_task import TaskComparison
+    from dqlab.imputation.comparison import Comparison
+    from dqlab.imputation.methods import Estimator, Methods, MethodsByColumn
+    from dqlab.imputation.pattern import MissingPattern
+    from dqlab.imputation.recommendation import Recommendation
+    from dqlab.imputation.result import Imputation
 
 
 class ImputationMethods(HasState):
@@ -38,6 +37,8 @@ class ImputationMethods(HasState):
         >>> pd.DataFrame({"temp": [1, None, None, 4, None]}).dq.missing_pattern().gaps["length"].tolist()
         [2, 1]
         """
+        from dqlab.imputation.pattern import pattern_of
+
         return pattern_of(self._state, columns)
 
     def impute(
@@ -92,6 +93,12 @@ class ImputationMethods(HasState):
         >>> result.data["temp"].tolist()
         [1.0, 2.0, 3.0]
         """
+        from dqlab.imputation.case import ImputeOptions
+        from dqlab.imputation.methods import is_chosen_by_dqlab
+        from dqlab.imputation.result import impute
+        from dqlab.imputation.time_budget import TimeBudget
+        from dqlab.imputation.workspace import keys_for
+
         options = ImputeOptions.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
         by_meaning = is_chosen_by_dqlab(method) if by_meaning is None else by_meaning
         options = replace(options, by_meaning=arguments.flag(by_meaning, "by_meaning"))
@@ -131,6 +138,10 @@ class ImputationMethods(HasState):
         >>> rising.dq.compare_imputers("temp", methods=["mean", "linear"]).best
         'linear'
         """
+        from dqlab.imputation.case import ImputeOptions
+        from dqlab.imputation.comparison import compare
+        from dqlab.imputation.time_budget import TimeBudget
+
         options = ImputeOptions.checked(online=online, max_gap=max_gap, add_rows=add_rows, seed=seed)
         return compare(self._state, column, methods, options, TimeBudget(budget, progress, cancel))
 
@@ -157,6 +168,9 @@ class ImputationMethods(HasState):
         >>> dq = pd.DataFrame({"temp": [*range(50), None, *range(51, 100)]}).dq
         >>> result = dq.impute(method=dq.recommend_imputer("temp", priority="speed").best)
         """
+        from dqlab.imputation.case import ImputeOptions
+        from dqlab.imputation.recommendation import recommend
+
         return recommend(self._state, column, priority, ImputeOptions.checked(online=online).online)
 
     def compare_imputers_for(
@@ -200,6 +214,10 @@ class ImputationMethods(HasState):
         >>> rising.dq.compare_imputers_for(Ridge(), "y", methods=["mean", "linear"], folds=3).best
         'linear'
         """
+        from dqlab.imputation.by_task import compare_for
+        from dqlab.imputation.case import ImputeOptions
+        from dqlab.imputation.time_budget import TimeBudget
+
         options = ImputeOptions.checked(online=online, seed=seed)
         timer = TimeBudget(budget, progress, cancel)
         return compare_for(self._state, model, target, columns, methods, scoring, folds, options, timer)

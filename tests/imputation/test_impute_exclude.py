@@ -30,3 +30,10 @@ def test_a_column_that_places_the_rows_or_is_unknown_cannot_be_excluded():
         dq.impute(exclude=["label"])
     with pytest.raises(dqlab.Error, match="lable"):
         dq.impute(exclude=["lable"])
+
+
+def test_an_excluded_column_does_not_split_the_rows_that_share_a_stamp():
+    frame = labelled().assign(at=np.tile(pd.date_range("2024-01-01", periods=40), 2))[["at", "label", "x"]]
+    split, whole = (frame.dq.impute(method="mean", exclude=hidden).data["x"] for hidden in ([], ["label"]))
+    assert split[0] == pytest.approx(frame["x"][:40].mean())
+    assert whole[0] == pytest.approx(frame["x"].mean())
