@@ -68,38 +68,39 @@ def _points(band: pd.DataFrame, spans: list[range], axis: Axis, sign: str, is_ra
     def spelled(value: float) -> str:
         return "" if math.isnan(value) else sign + (display.percent if is_rate else display.number)(value)
 
-    band = band.iloc[spans[0].start : spans[-1].stop].astype(float).replace([np.inf, -np.inf], np.nan)
-    band, bins = band.reset_index(drop=True), np.arange(len(band)) // len(spans[0])
+    names, step = ["observed", "expected", "low", "high", "score"], len(spans[0])
+    table = np.full((len(names), len(spans) * step), np.nan)
+    shown = band[names].iloc[spans[0].start : spans[-1].stop].to_numpy(float, na_value=np.nan).T
+    table[:, : shown.shape[1]] = np.where(np.isinf(shown), np.nan, shown)
+    values, _, lows, highs, scores = table.reshape(len(names), len(spans), step)
+    ranks = np.where(np.isnan(values), -1, np.nan_to_num(scores))
+    leaders = np.arange(len(spans)) * step + ranks.argmax(axis=1)
+    observed, expected, low, high, score = table[:, leaders]
     # A band has no width where the history is constant, so allow for rounding.
-    margin = band["observed"].abs() * 1e-9
-    is_outside = (band["observed"] < band["low"] - margin) | (band["observed"] > band["high"] + margin)
-    rank = band["score"].fillna(0).where(band["observed"].notna(), -1)
-    leaders = rank.groupby(bins).idxmax().to_numpy()
-    grouped, lead = band.groupby(bins), band.iloc[leaders].reset_index(drop=True)
-    has_value = lead["observed"].notna()
-    is_joined = has_value.shift(1, fill_value=False) | has_value.shift(-1, fill_value=False)
+    margin, has_value = np.abs(observed) * 1e-9, np.pad(~np.isnan(observed), 1)
+    is_outside = ((observed < low - margin) | (observed > high + margin)) & (score > 0)
     drawn = {
-        "least": grouped["observed"].min(),
-        "most": grouped["observed"].max(),
-        "low": grouped["low"].min(),
-        "high": grouped["high"].max(),
-        "expected": lead["expected"] if len(spans[0]) == 1 else np.nan,
+        "least": np.fmin.reduce(values, axis=1),
+        "most": np.fmax.reduce(values, axis=1),
+        "low": np.fmin.reduce(lows, axis=1),
+        "high": np.fmax.reduce(highs, axis=1),
+        "expected": np.where(step == 1, expected, np.nan),
         # A line cannot show a value with no neighbour.
-        "alone": lead["observed"].where(~is_joined | (len(spans) <= _FEW_POINTS)),
-        "outside": lead["observed"].where(is_outside.to_numpy()[leaders] & (lead["score"] > 0)),
+        "alone": np.where((has_value[:-2] | has_value[2:]) & (len(spans) > _FEW_POINTS), np.nan, observed),
+        "outside": np.where(is_outside, observed, np.nan),
     }
-    times = axis.spelled([range(at, at + 1) for at in leaders + spans[0].start])
+    columns = {name: list(map(_plain, own.tolist())) for name, own in drawn.items()} | {
+        "when": axis.spelled([range(at, at + 1) for at in (leaders + spans[0].start).tolist()]),
+        "observed": [spelled(value) or "no value" for value in observed.tolist()],
+        "band": [
+            "unknown" if math.isnan(least) else f"{spelled(least)} to {spelled(most)}"
+            for least, most in zip(low.tolist(), high.tolist(), strict=True)
+        ],
+    }
     return [
         {"kind": "point", "left": span.start, "right": span.stop, "middle": (span.start + span.stop) / 2}
-        | {name: _plain(value) for name, value in values.items()}
-        | {
-            "when": when,
-            "observed": spelled(one.observed) or "no value",
-            "band": "unknown" if math.isnan(one.low) else f"{spelled(one.low)} to {spelled(one.high)}",
-        }
-        for span, when, values, one in zip(
-            spans, times, pd.DataFrame(drawn).to_dict("records"), lead.itertuples(), strict=True
-        )
+        | dict(zip(columns, row, strict=True))
+        for span, row in zip(spans, zip(*columns.values(), strict=True), strict=True)
     ]
 
 
