@@ -44,6 +44,11 @@ class TailValues(NamedTuple):
         innermost = self.values[-1:]
         return exact.rise(self.values, innermost) if self.sign > 0 else exact.rise(innermost, self.values)
 
+    def gap(self, outer: int, inner: int) -> float:
+        """How far apart the values at two places are. A place beyond the innermost stands for that."""
+        places = [min(outer, len(self.values) - 1), min(inner, len(self.values) - 1)]
+        return float(self._replace(values=self.values[places]).heights()[0])
+
 
 class TailFit(NamedTuple):
     """A Pareto tail, in which the scaled log-spacings are exponential (Rényi, 1953).
@@ -94,25 +99,32 @@ def extremes(side: TailValues) -> Extremes:
 
 def _beyond_the_range(side: TailValues) -> Extremes:
     """Values many times the whole range of the rest away. A few rows have no tail to go by."""
-    heights, outer, total = side.heights(), np.cumsum(side.rows)[:-2], side.rows.sum()
+    total, innermost = side.rows.sum(), len(side.rows)
+    least_ratio = 10 if total < 30 else 40
+    # Each value has a row, so none that lies deeper can be found.
+    if side.gap(0, innermost) < least_ratio * side.gap(int(_TUNING.far_share * total) + 1, innermost):
+        return Extremes()
+    heights, outer = side.heights(), np.cumsum(side.rows)[:-2]
     ranges = heights[:-2] / heights[1:-1]
     is_few = outer <= max(_TUNING.tail_share * total, 1)
     has_a_rest = np.arange(len(outer)) < len(heights) - 3
     found = np.flatnonzero(
-        (ranges >= (10 if total < 30 else 40))
-        & (is_few | (has_a_rest & (outer <= _TUNING.far_share * total)))
+        (ranges >= least_ratio) & (is_few | (has_a_rest & (outer <= _TUNING.far_share * total)))
     )
     return Extremes(int(found[-1]) + 1, bool(ranges[found[-1]] >= 40)) if len(found) else Extremes()
 
 
 def _beyond_the_tail(side: TailValues) -> Extremes:
     """Values beyond a gap that a Pareto tail beneath them cannot explain. A lighter one could still less."""
-    rows, heights = side.rows.astype(np.float64), side.heights()
+    rows = side.rows.astype(np.float64)
     most_rows = max(_TUNING.tail_share * rows.sum(), 1 if rows.sum() < 20 else 3)
     # A value that fills half of the column, such as no rain, says nothing about the spread of the rest.
     ordinary = np.where(rows > rows.sum() / 2, 1, rows)
     far_quartile = int(quantile_places(ordinary, 0.75))
     far_quartile = min(max(far_quartile, 4), len(rows) - 1)
+    if side.gap(0, far_quartile) < 2 * side.gap(min(int(most_rows), far_quartile), far_quartile):
+        return Extremes()  # None of the outer values is twice as far out as the next.
+    heights = side.heights()
     # Starting one step short of it keeps rounded values from having no distance at all.
     steps = -np.diff(heights[: far_quartile + 1])
     # Values that differ only in their last bit can have the same height.

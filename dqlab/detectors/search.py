@@ -197,6 +197,7 @@ class CellSearch:
         """The count of each text in a column, the commonest first."""
         if (
             self.kinds[key] in (kinds.NUMBER, kinds.BOOLEAN, kinds.TIMESTAMP)
+            or self.frame.columns[key].dtype.kind in "iufM"
             or (coded := self.coded(key)) is None
         ):
             return _NO_WORDS

@@ -31,14 +31,16 @@ def time_order(rows: int, time: pd.Series | None, groups: Sequence[pd.Series]) -
         places = places[places["time"].notna()]
         if places.empty and time.notna().any():
             raise ValueError(f"Times such as {time.dropna().iloc[0]!r} must be parsed as dates first.")
-    return places.sort_values(list(places), kind="stable")["group"]
+    for name in reversed(list(places)):
+        if not places[name].is_monotonic_increasing:
+            places = places.sort_values(name, kind="stable")
+    return places["group"]
 
 
 def arranged(values: pd.Series, order: pd.Series) -> np.ndarray:
     """The finite numbers in a `time_order`, with NaN for anything else."""
     values = values if values.dtype == float else pd.to_numeric(values, errors="coerce")
-    numbers = np.asarray(values if values.dtype == float else values.to_numpy(float, na_value=np.nan))
-    numbers = numbers[order.index.to_numpy()]
+    numbers = values.to_numpy(float, na_value=np.nan)[order.index.to_numpy()]
     numbers[np.isinf(numbers)] = np.nan
     return numbers
 
@@ -62,12 +64,12 @@ def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Se
     return rows_of(arranged(values, order), order)
 
 
-def surroundings(rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The seven values around each row, and their median."""
+def surroundings(rows: pd.DataFrame, chosen: np.ndarray | slice = np.s_[:]) -> tuple[np.ndarray, np.ndarray]:
+    """The seven values around each of the `chosen` rows, and their median."""
     numbers, group = rows["value"].to_numpy(), rows["group"].to_numpy()
-    around = np.array([earlier(numbers, group, steps) for steps in range(3, -4, -1)])
+    around = np.array([earlier(numbers, group, steps)[chosen] for steps in range(3, -4, -1)])
     middle = (np.sum(~np.isnan(around), axis=0) - 1) // 2
-    return around, np.sort(around, axis=0)[middle, np.arange(len(rows))]
+    return around, np.sort(around, axis=0)[middle, np.arange(len(middle))]
 
 
 def spike_heights(rows: pd.DataFrame) -> pd.Series:
@@ -119,16 +121,16 @@ def may_have_faults(numbers: np.ndarray, group: np.ndarray) -> tuple[bool, bool]
     return bool(may_spike), bool(np.any(repeats[span:] - repeats[:-span] == span))
 
 
-def is_jumpy(rows: pd.DataFrame, size: float) -> bool:
+def is_jumpy(rows: pd.DataFrame, heights: pd.Series, size: float) -> bool:
     """Traffic and load come in bursts: they are rough, often idle, or have lesser spikes to one side."""
-    (usual, spread), heights = _step_and_spread(rows), spike_heights(rows)
+    usual, spread = _step_and_spread(rows)
     lesser = heights.between(max(size / 4, 8 * usual), size).to_numpy()
-    are_up = (rows["value"].to_numpy() > surroundings(rows)[1])[lesser]
+    are_up = rows["value"].to_numpy()[lesser] > surroundings(rows, lesser)[1]
     is_lopsided = len(are_up) >= 5 and abs(are_up.mean() - 0.5) >= 0.4
     return bool(usual > _VERY_SMOOTH * spread or (rows["value"] == 0).mean() > _IDLE or is_lopsided)
 
 
-def spike_size(rows: pd.DataFrame) -> float:
+def spike_size(rows: pd.DataFrame, heights: pd.Series) -> float:
     """The height beyond which a spike is far from every step that lasted. Infinite if spikes are usual."""
     steps = (rows["value"] - rows["before"]).abs()
     if steps.count() < _FEWEST_STEPS or (steps == 0).sum() > _MOST_RESTING * steps.count():
@@ -136,7 +138,6 @@ def spike_size(rows: pd.DataFrame) -> float:
     usual, spread = _step_and_spread(rows)
     if not 0 < usual <= _SMOOTH * spread:
         return math.inf
-    heights = spike_heights(rows)
     is_high = heights > 8 * usual
     lasting = steps[~(is_high | is_high.shift(1, fill_value=False))]
     size = max(2.5 * lasting.quantile(0.999), _LOWEST_SPIKE * usual)

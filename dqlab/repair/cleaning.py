@@ -121,7 +121,7 @@ class Cleaning(display.Result):
         """Each cell is reported once, under the last fix that tried it."""
         found: list[pd.Series | None] = []
         for at, (fix, effect) in enumerate(self._pairs):
-            is_tried_again = any(
+            is_tried_again = fix._step.parses and any(
                 (later.kind, later.column) == (fix.kind, fix.column) for later in self._fixes[at + 1 :]
             )
             found.append(

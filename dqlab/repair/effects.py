@@ -63,12 +63,12 @@ class FixEffect:
 class PostponedEffect:
     """An effect whose cells have been counted, and whose values are worked out when they are first shown."""
 
-    def __init__(self, count: int, step: FixStep, frame: WorkingFrame) -> None:
-        self.count, self._step, self._frame = count, step, frame
+    def __init__(self, count: int, task: FixTask, given: WorkingFrame) -> None:
+        self.count, self._task, self._given = count, task, given
 
     @cached_property
     def effect(self) -> FixEffect:
-        return applied(self._step, self._frame)[1]
+        return Copies(self._given).alone(self._task)[2]
 
     def __reduce__(self) -> tuple[type[FixEffect], tuple[object, ...]]:
         """A copy holds the changed cells, and not the whole table."""

@@ -5,17 +5,15 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import TypedDict
 
-import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
 from dqlab.detectors.remedies.merging import replaced
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.imputation import methods
-from dqlab.imputation.case import FEWEST_TO_FILL, ImputeOptions, fillable
+from dqlab.imputation.case import ImputeOptions
 from dqlab.imputation.result import impute
 from dqlab.imputation.time_budget import TimeBudget
-from dqlab.imputation.workspace import Workspace
 from dqlab.repair.step import Edit, FixStep
 from dqlab.state.options import Options
 from dqlab.state.state import State
@@ -113,24 +111,3 @@ class ImputeCells(FixStep):
         if self.time is not None and not self.groups and frame.read(self.time).duplicated().any():
             return frame
         return frame.only(keys)
-
-
-class GapCounter:
-    """Counts the cells that a linear `step` would fill in any column, from one arrangement of the rows."""
-
-    def __init__(self, step: ImputeCells, frame: WorkingFrame) -> None:
-        self._space, self._key = Workspace.of(step.state(frame)), frame.key(step.column)
-        self._task, self._limit = self._space.task(self._key, []), step.options["max_gap"]
-        self._has_every_row = np.count_nonzero(self._space.arrangement.rows >= 0) == len(frame.rows)
-
-    def count(self, values: pd.Series) -> int | None:
-        """None if only filling them can tell."""
-        if values.dtype.kind not in "iuf" or not self._has_every_row:
-            return None
-        numbers = self._space.arranged(values.to_numpy(float, na_value=np.nan), np.inf)
-        wanted = np.isnan(numbers)
-        numbers[np.isinf(numbers)] = np.nan
-        task = replace(self._task, values=numbers, wanted=wanted)
-        if np.count_nonzero(task.known) < FEWEST_TO_FILL:
-            return None
-        return int(fillable(task, [self._limit], online=False, key=self._key)[0].wanted.sum())

@@ -20,6 +20,12 @@ def readings(seed):
     for name in "abc":
         for start in (0, *random.integers(0, 300, 3)):
             frame.loc[start : start + random.integers(0, 15), name] = np.nan
+    if seed >= 6:  # Other fixes blank these, beside a gap or far from any.
+        frame["a"] = frame["a"] / 10 + np.sin(np.arange(300) / 20) * 5
+        frame.loc[random.integers(20, 300, 2), "a"] += 9
+        frame.loc[[frame["b"].first_valid_index(), 150], "b"] = -999
+    if seed == 7:
+        frame["at"] = frame["at"].astype(str)
     frame = frame.astype({"b": "Float64", "c": "float32"})
     if seed % 3 == 0:
         frame = frame[random.random(300) > 0.08]
@@ -37,7 +43,9 @@ def test_a_question_about_gaps_counts_the_cells_that_it_fills(seed):
     assert asked
     for fix in asked:
         filled = frame.dq.clean(fix.accept()).data[fix.column]
-        assert fix.count == filled.count() - frame[fix.column].count()
+        assert (
+            fix.count == (filled.astype(float).fillna(0) != frame[fix.column].astype(float).fillna(0)).sum()
+        )
         assert fix.examples["new"].tolist() == filled.iloc[fix.examples["row"]].tolist()
 
 
@@ -67,13 +75,22 @@ def test_the_quick_look_at_a_series_misses_no_fault():
         values[random.random(200) < 0.03] = np.nan
         rows = spikes.along_time(pd.Series(values), None, [pd.Series(np.arange(200) > at[2])])
         limit = spikes.flat_limit(rows)
-        has_spikes = (spikes.spike_heights(rows) > spikes.spike_size(rows)).any()
+        has_spikes = ((heights := spikes.spike_heights(rows)) > spikes.spike_size(rows, heights)).any()
         has = np.array([has_spikes, bool(limit) and spikes.flat_repeats(rows, *limit).any()])
         assert (
             np.array(spikes.may_have_faults(rows["value"].to_numpy(), rows["group"].to_numpy())) >= has
         ).all()
         seen += has
     assert seen.min() >= 10
+
+
+def test_long_texts_are_compared_whole_where_they_start_alike():
+    random = np.random.default_rng(0)
+    texts = [" ".join(random.choice(["red", "green", "blue", "été"], 60)) for _ in range(40)]
+    for gap in ("  ", " " * 90):
+        odd = [texts[0].upper(), texts[1].replace(" ", gap, 1), f"{texts[2]} again"]
+        cells = pd.DataFrame({"review": [*texts * 3, *odd]}).dq.findings().cells()
+        assert cells.query("kind == 'spellings'")["expected"].tolist() == texts[:2]
 
 
 WORDS = [" a", "a\u00a0", "\x1fb", "N/A", " N/A ", "\u2212999", "-999.0", "1.0", "1.0.0", "é", "", None]

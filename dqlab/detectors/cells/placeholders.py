@@ -71,10 +71,10 @@ _NUMBER = re.compile(r"[-+]?\d[\d,]*(?:\.\d+)?")
 def plain_in(column: pd.Series, values: Sequence[T]) -> list[T]:
     """Those of `values` that are plain markers, and unlike the column's other values."""
     listed = set(map(as_text, values))
+    if pd.api.types.is_numeric_dtype(column):
+        rest = column[~column.isin([v for v in values if not isinstance(v, str)])]
+        column = pd.Series([rest.min(), rest.max()])
     distinct = column.drop_duplicates().dropna()
-    if pd.api.types.is_numeric_dtype(distinct) and len(distinct):
-        rest = distinct[~distinct.isin([v for v in values if not isinstance(v, str)])]
-        distinct = pd.Series([rest.min(), rest.max()]).dropna()
     others = [text for text in map(as_text, distinct.tolist()) if text not in listed]
     plain = [value for value in values if _is_plain(as_text(value), others)]
     # Among words, several signs are punctuation or a scale.

@@ -33,11 +33,11 @@ def glitches(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
 
 
 def _spikes(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: pd.DataFrame) -> Defect | None:
-    size = spikes.spike_size(rows)
-    if not np.isfinite(size) or not (are_spikes := spikes.spike_heights(rows) > size).any():
+    size = spikes.spike_size(rows, heights := spikes.spike_heights(rows))
+    if not np.isfinite(size) or not (are_spikes := heights > size).any():
         return None
     reason = f"Each jumps by over {display.cell(size)} and straight back, far more than any step that lasted."
-    if spikes.is_jumpy(rows, size):
+    if spikes.is_jumpy(rows, heights, size):
         confidence, question = (
             chances.SPIKE_IF_JUMPY,
             f"{key} is a jumpy series. Are its spikes faults, and not real bursts?",
@@ -55,9 +55,9 @@ def _spikes(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: pd.D
         time=series.time,
         groups=series.groups,
     )
-    return replace(
-        defect, estimates=pd.Series(spikes.surroundings(rows)[1], rows.index).loc[defect.old.index]
-    )
+    is_changed = rows.index.isin(defect.old.index)
+    estimates = pd.Series(spikes.surroundings(rows, is_changed)[1], rows.index[is_changed])
+    return replace(defect, estimates=estimates.loc[defect.old.index])
 
 
 def _flat_runs(search: CellSearch, key: ColumnKey, series: SeriesLayout, rows: pd.DataFrame) -> Defect | None:

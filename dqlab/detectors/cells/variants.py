@@ -33,6 +33,8 @@ _COMMON = 0.2
 _FEWEST_NAMES = 50
 # A value that is padded in every one of this many rows has the padding in its label.
 _LABEL = 20
+# Long texts are first compared on so many characters, of which half are left once spaces are folded.
+_START = 80
 _INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
 _ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  "
 _ID = re.compile(r"[a-z][A-Z]|\d")
@@ -46,22 +48,42 @@ class Variants(NamedTuple):
     meaningful: dict[str, str]
 
 
-def _groups(labels: pa.Array, counts: np.ndarray) -> tuple[list[Counter[str]], int]:
-    """The trimmed spellings that differ only by case or spaces, and how many values differ by more."""
-    trimmed = pc.utf8_trim_whitespace(labels)
-    data = text_buffers(trimmed)[1]
+def _folded(text: pa.Array) -> pa.Array:
+    """In lower case, with one space for each run of them."""
+    data = text_buffers(text)[1]
     is_ascii, is_gap = data.max(initial=0) < 128, data <= ord(" ")
-    folded = pc.ascii_lower(trimmed) if is_ascii else pc.utf8_lower(trimmed)
+    folded = pc.ascii_lower(text) if is_ascii else pc.utf8_lower(text)
     may_be_spaced = not is_ascii or data.min(initial=32) < 32 or (is_gap[1:] & is_gap[:-1]).any()
     if may_be_spaced and pc.any(pc.match_substring_regex(folded, _ODD_SPACE)).as_py():
-        folded = pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
-    codes = folded.dictionary_encode().indices.to_numpy()
+        return pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
+    return folded
+
+
+def _codes(trimmed: pa.Array) -> np.ndarray:
+    """Equal for spellings that differ only by case or spaces. Long texts mostly differ in their start."""
+    codes, is_alike = np.arange(len(trimmed)), np.ones(len(trimmed), dtype=bool)
+    if trimmed.nbytes > 2 * _START * len(trimmed) > 0:
+        starts = pc.utf8_slice_codeunits(_folded(pc.utf8_slice_codeunits(trimmed, 0, _START)), 0, _START // 2)
+        is_thin = (np.asarray(pc.utf8_length(starts)) < _START // 2) & (
+            np.asarray(pc.binary_length(trimmed)) > _START
+        )
+        if not is_thin.any():
+            first = starts.dictionary_encode().indices.to_numpy()
+            is_alike = np.bincount(first)[first] > 1
+    alike = _folded(trimmed if is_alike.all() else trimmed.filter(is_alike))
+    codes[is_alike] = len(trimmed) + alike.dictionary_encode().indices.to_numpy()
+    return codes
+
+
+def _groups(labels: pa.Array, counts: np.ndarray) -> tuple[list[Counter[str]], int]:
+    """The trimmed spellings that differ only by case or spaces, and how many values differ by more."""
+    codes = _codes(trimmed := pc.utf8_trim_whitespace(labels))
     sizes = np.bincount(codes)
     shared = np.flatnonzero(sizes[codes] > 1)
     groups: dict[int, Counter[str]] = {}
     for at, word in zip(shared.tolist(), trimmed.take(shared).to_pylist(), strict=True):
         groups.setdefault(codes[at], Counter())[word] += int(counts[at])
-    return [group for group in groups.values() if len(group) > 1], len(sizes)
+    return [group for group in groups.values() if len(group) > 1], int(np.count_nonzero(sizes))
 
 
 def case_variants(labels: pa.Array, counts: np.ndarray) -> Variants:

@@ -145,7 +145,9 @@ def parse_date(values: pd.Series, formats: Sequence[str], latest_year: int | Non
 
     Years of two digits go up to 2068, or to an earlier `latest_year`.
     """
-    waiting = pd.Series([value for value in values.dropna().unique() if isinstance(value, str)], dtype=object)
+    waiting = pd.Series(
+        [value for value in values.dropna().unique().tolist() if isinstance(value, str)], dtype=object
+    )
     stamps: dict[str, object] = {}
     for spelling in formats:
         is_zoned = "%z" in spelling.lower()

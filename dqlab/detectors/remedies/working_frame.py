@@ -21,7 +21,7 @@ class WorkingFrame:
 
     @classmethod
     def of(cls, frame: pd.DataFrame) -> "WorkingFrame":
-        own = [values.reset_index(drop=True) for _, values in frame.items()]
+        own = [values for _, values in frame.reset_index(drop=True).items()]
         return cls(frame, dict(zip(keys_of(frame.columns), own, strict=True)), pd.RangeIndex(len(frame)))
 
     @property

@@ -3,7 +3,7 @@
 from dqlab.common import progress
 from dqlab.detectors.detect import guess_exceptions, search_cells
 from dqlab.repair.fixes import Fixes
-from dqlab.repair.proposing import proposals, questions
+from dqlab.repair.proposing import gaps, proposals, questions
 from dqlab.repair.proposing.proposals import ProposalContext
 from dqlab.state.state import State
 from dqlab.validation.accepted.rulebook import book_of
@@ -27,7 +27,7 @@ def suggest_fixes(state: State) -> Fixes:
         with progress.stage(0.8, 0.85, "looking for duplicates"), context.guard("Duplicates"):
             proposals.duplicates(context, series)
         with progress.stage(0.85, 1, "looking for gaps"), context.guard("Gaps"):
-            proposals.fillings(context, series)
+            gaps.fillings(context, series)
     fixes = Fixes(questions.offered(context))
     notes = [
         *state.schema.problems.values(),

@@ -1,11 +1,11 @@
-"""The fixes that are made from defects, and then from the rows, ranges and gaps that these leave."""
+"""The fixes that are made from defects, and then from the rows and ranges that these leave."""
 
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
-from dqlab.common import arguments, display, progress
+from dqlab.common import arguments, display
 from dqlab.detectors import chances
 from dqlab.detectors.bounds import outwards
 from dqlab.detectors.cell_findings import disagreeing
@@ -15,11 +15,8 @@ from dqlab.detectors.guard import Guard
 from dqlab.detectors.remedies import recipes
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.detectors.search import CellSearch, SeriesLayout, label_of, state_like
-from dqlab.imputation.workspace import Workspace
-from dqlab.meanings.directions import is_circular
-from dqlab.repair.effects import Copies, FixEffect, PostponedEffect
+from dqlab.repair.effects import Copies, FixEffect, FixTask, PostponedEffect
 from dqlab.repair.fix import Fix
-from dqlab.repair.imputing import GapCounter, ImputeCells
 from dqlab.repair.step import FixStep, make
 from dqlab.state.state import State
 from dqlab.summaries.duplicates import KEYS
@@ -31,7 +28,6 @@ from dqlab.validation.rule import Rule
 
 # The share of the range within which a value is just outside.
 _NEARLY = 0.1
-_MOST_MISSING, _LONGEST_GAP = 0.2, 12
 
 
 class ProposalContext:
@@ -69,12 +65,14 @@ class ProposalContext:
         if is_presumed(question, confidence):
             self.frame = after
 
-    def ask(self, step: FixStep, count: int, reason: str, question: str) -> None:
-        """A question about so many cells of columns that no other fix touches. The step is not run yet."""
+    def ask(self, task: FixTask, count: int, reason: str, question: str) -> None:
+        """A question about so many cells, which is independent already. Its step is not run yet."""
         if count:
-            effect = PostponedEffect(count, step, self.search.given)
+            effect = PostponedEffect(count, task, self.copies.given)
             reason, question = display.printable(reason), display.printable(question)
-            self.fixes.append(Fix(step, reason, chances.EVEN, question, "", effect, (), self._origin))
+            self.fixes.append(
+                Fix(task.step, reason, chances.EVEN, question, "", effect, task.assumed, self._origin)
+            )
 
     def _add(
         self, step: FixStep, effect: FixEffect, reason: str, confidence: float, finding: str, question: str
@@ -162,46 +160,3 @@ def outside_the_rules(context: ProposalContext, rules: Sequence[Rule]) -> None:
         reason, chance = f"It was accepted that {rule}.", chances.OUTSIDE_A_RULE
         context.propose("blank", f"{reason} These are far outside.", chance, "", "", column=key, **wide)
         context.propose("clip", f"{reason} These are just outside.", chance, "", "", column=key, **ends)
-
-
-def fillings(context: ProposalContext, series: SeriesLayout | None) -> None:
-    """Outside a series, a value is often missing for a reason. There only blanked columns are offered."""
-    blanked = {fix.column for fix in context.fixes if fix.kind.startswith("blank")}
-    missing = {
-        key: np.count_nonzero(pd.isna(context.frame.columns[key].array)) / len(context.frame.rows)
-        for key in context.search.keys
-        if context.search.is_measured(key, series) and (series or label_of(key) in blanked)
-    }
-    keys = [key for key, share in missing.items() if 0 < share <= _MOST_MISSING]
-    if keys and series and not series.groups:  # The imputers also tell apart series that share no stamp.
-        by = Workspace.of(context.search.parsed_state).arrangement.layout.by
-        series = series._replace(groups=[label_of(key) for key in by if key in context.search.keys])
-    mended = {as_key(fix.column) for fix in context.fixes if is_presumed(fix.question, fix.confidence)}
-    counter = None
-    for key in progress.steps(keys):
-        # A line from 350 to 10 degrees passes through the opposite direction, and a median may lie there too.
-        is_direction = is_circular(key, context.search.numbers(key).to_numpy())
-        given: dict[str, object] = {"method": "median"}
-        if series:
-            method = "last" if is_direction else "linear"
-            given = {"method": method, "max_gap": _LONGEST_GAP, "time": series.time, "groups": series.groups}
-        elif is_direction:
-            continue
-        reason = f"{key} is {display.percent(missing[key])} missing. compare_imputers may find a better way."
-        question = f"Should the gaps in {key} be filled with estimates?"
-        step = make("impute", {"column": key, "only": "gaps", **given})
-        if (
-            isinstance(step, ImputeCells)
-            and step.method == "linear"
-            and mended.isdisjoint(map(as_key, step.labels))
-        ):
-            counter = counter or GapCounter(step, context.search.given)
-            if (count := counter.count(context.search.given.columns[key])) is not None:
-                context.ask(step, count, reason, question)
-                continue
-        is_missing, came_missing = context.frame.columns[key].isna(), context.frame.given(key).isna()
-        if came_missing.any():
-            context.propose("impute", reason, chances.EVEN, "", question, column=key, only="gaps", **given)
-        if (is_missing & ~came_missing).any():
-            question = f"Should estimates replace the cells of {key} that other fixes would blank?"
-            context.propose("impute", reason, chances.EVEN, "", question, column=key, only="blanked", **given)

@@ -5,6 +5,7 @@ independent, so that it changes the cells that it shows whichever others are app
 """
 
 import dataclasses
+import itertools
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from decimal import Decimal
@@ -41,15 +42,47 @@ _OF_ONE_CELL = {
 }
 
 
+class Presumed:
+    """The steps that the proposers went on from, by their column."""
+
+    def __init__(self) -> None:
+        self._steps: dict[Hashable, list[tuple[int, FixStep]]] = defaultdict(list)
+        self._places = itertools.count()
+
+    @classmethod
+    def of(cls, context: ProposalContext) -> "Presumed":
+        presumed = cls()
+        for fix, is_applied in _with_markers_in_parses(context.fixes, context.copies):
+            if is_applied:
+                presumed.add(fix)
+        return presumed
+
+    def add(self, fix: Fix) -> None:
+        if fix.column is not None:
+            self._steps[fix.column].append((next(self._places), fix._step))
+
+    def choices(self, step: FixStep) -> list[tuple[FixStep, ...]]:
+        """The sets of them that a later step may assume, the smallest first."""
+        column = step.parameters.get("column")
+        labels = () if step.parses else self._steps if column is None else set(step.labels)
+        earlier = [
+            one for _, one in sorted(entry for label in labels for entry in self._steps.get(label, ()))
+        ]
+        of_form = [one for one in earlier if one.parses or isinstance(one, Trim) or _listed(one)]
+        of_its_column = [one for one in earlier if one in of_form or one.labels[0] == column]
+        return list({len(own): tuple(own) for own in (of_form, of_its_column, earlier)}.values())
+
+
 def offered(context: ProposalContext) -> Iterator[Fix]:
     copies, given = context.copies, context.copies.given
-    presumed: list[FixStep] = []
+    presumed = Presumed()
     for fix, is_applied in _with_markers_in_parses(context.fixes, copies):
-        if not isinstance(fix._effect, FixEffect):  # A question that assumes nothing.
+        if not isinstance(fix._effect, FixEffect):  # A question that is independent already.
             yield fix
             continue
         task, after, effect = _independent(fix._step, fix._effect, presumed, copies)
-        presumed += [fix._step] if is_applied and fix.column is not None else []
+        if is_applied:
+            presumed.add(fix)
         left = running.unparsed(fix._step, after)
         running.finished(given, after, [effect])
         if not effect.count:
@@ -132,20 +165,13 @@ def _listed(step: FixStep) -> list[object]:
 
 
 def _independent(
-    step: FixStep, proposed: FixEffect, presumed: Sequence[FixStep], copies: Copies
+    step: FixStep, proposed: FixEffect, presumed: Presumed, copies: Copies
 ) -> tuple[FixTask, WorkingFrame, FixEffect]:
     """It assumes as few of the earlier fixes as give the result that its proposer saw."""
-    column, tried = step.parameters.get("column"), None
-    labels = step.labels if column is not None else [one.labels[0] for one in presumed]
-    earlier = [] if step.parses else [one for one in presumed if one.labels[0] in labels]
-    of_form = [one for one in earlier if one.parses or isinstance(one, Trim) or _listed(one)]
-    of_its_column = [one for one in earlier if one in of_form or one.labels[0] == column]
-    for assumed in (of_form, of_its_column, earlier):
-        if assumed != tried:
-            task, tried = FixTask(step, tuple(assumed)), assumed
-            _, after, effect = copies.alone(task)
-            if effect.matches(proposed):
-                break
+    for assumed in presumed.choices(step):
+        _, after, effect = copies.alone(task := FixTask(step, assumed))
+        if effect.matches(proposed):
+            break
     return task, after, effect
 
 
