@@ -202,7 +202,7 @@ def fitted(formula: Formula, columns: Mapping[ColumnKey, Quantity], rows: np.nda
     if len(actual) < FEWEST_ROWS or not actual.any():
         return None
     gap, limits = np.abs(actual - expected[is_tested]), _limits(formula, columns, values)
-    counts = [np.count_nonzero(gap > limit) for limit in limits]
+    counts = [int(np.count_nonzero(gap > limit)) for limit in limits]
     if counts[-1] > MOST_BROKEN * len(gap):
         return None
     # Rounding shows in many rows. Where it would explain only a few, they are wrong.
