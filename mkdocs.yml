@@ -102,6 +102,7 @@ nav:
           - reference/accepted-rules.md
           - reference/rule-files.md
           - reference/contracts.md
+          - reference/store.md
       - Repair:
           - reference/repair.md
           - reference/imputation.md

@@ -41,6 +41,9 @@ def _lines() -> Callable[[float, str], None]:
 @click.option("--resume/--no-resume", default=True, help="Whether to keep the partitions of a broken run.")
 @click.option("--quiet", is_flag=True, help="Show no progress.")
 @_CATALOGUE
+@click.option(
+    "--project", metavar="CONFIG", help="A project that records the checks. Without it, the file's."
+)
 @reading_options
 def run(
     file: str,
@@ -50,6 +53,7 @@ def run(
     resume: bool,
     quiet: bool,
     catalogue: str | None,
+    project: str | None,
     reading: ReadKeywords,
 ) -> None:
     """Run the pipeline in FILE, a job.yaml, on all cores. SOURCE takes the place of the file's.
@@ -63,7 +67,7 @@ def run(
     from dqlab.pipelines.pipeline import Pipeline
 
     progress = False if quiet else sys.stderr.isatty() or _lines()
-    given: dict[str, Any] = {"progress": progress, "catalogue": catalogue or True}
+    given: dict[str, Any] = {"progress": progress, "catalogue": catalogue or True, "project": project}
     given["source"] = source[0] if len(source) == 1 else list(source) or None
     if click.get_current_context().get_parameter_source("encoding") is click.core.ParameterSource.DEFAULT:
         reading.pop("encoding")  # The file may name another.

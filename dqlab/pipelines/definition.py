@@ -23,7 +23,7 @@ from dqlab.pipelines.steps import function
 from dqlab.repair import fix_file
 from dqlab.validation.rule_files import rule_file, serialization
 
-FILE = ConfigFile("pipeline", "steps", 3, list_layout("pipeline", "steps", 3))
+FILE = ConfigFile("pipeline", "steps", 4, list_layout("pipeline", "steps", 4))
 SETTINGS = ("name", "format", "batch_rows", "outputs", "max_quarantine_share")
 BATCH_ROWS, _MOST_BATCH_ROWS = 2**16, 2**26  # Parquet's writer cuts longer row groups.
 MAX_QUARANTINE_SHARE = 0.1
@@ -62,6 +62,8 @@ class PipelineDefinition:
 
     def to_yaml(self, defaults: Mapping[str, object]) -> str:
         settings, steps = self.to_plain()
+        if "project" in defaults:
+            settings["version"] = 4
         head = written({"version": settings["version"], **defaults, **settings})
         return head + "steps:\n" + "\n".join(written([step], open_levels=2) for step in steps)
 
@@ -132,6 +134,7 @@ class _PipelineFile(ConfigModel):
     source: Several[Text] = ()
     read: dict[str, Value] = Field(default={})
     output: Text = ""
+    project: Text = ""
     name: Annotated[str, checked_text(lambda name: checked_name(name, "name"))] = ""
     format: Annotated[str, checked(checked_format)] = "parquet"
     batch_rows: Annotated[int, checked(checked_batch_rows)] = BATCH_ROWS
@@ -148,7 +151,7 @@ class _PipelineFile(ConfigModel):
 
 
 def load(path: FilePath, files: FileVersions) -> tuple[PipelineDefinition, dict[str, object]]:
-    """Also gives the `source`, `read` and `output` that the file has."""
+    """Also gives the `source`, `read`, `output` and `project` that the file has."""
     base, stem = FILE.path(path).absolute().parent, Path(path).stem
     with loaded(FILE, _PipelineFile, FILE.read(path, files), FILE.path(path)) as job:
         with job.section.at("read", also=serialization.MISFITS):
@@ -161,6 +164,7 @@ def load(path: FilePath, files: FileVersions) -> tuple[PipelineDefinition, dict[
         [*job.source] if len(job.source) != 1 or isinstance(job.section["source"], Items) else job.source[0]
     )
     given = {"source": source, "read": job.read, "output": sources.absolute(job.output, base)}
+    given["project"] = sources.absolute(job.project, base)
     defaults = {key: value for key, value in given.items() if key in job.section}
     return PipelineDefinition(graph, name, job.format, job.batch_rows, job.max_quarantine_share), defaults
 

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
     from dqlab.pipelines.catalogue import Catalogue
     from dqlab.pipelines.pipeline import Pipeline
+    from dqlab.project.project import Project
 
 
 class Job(display.Shown, display.Result):
@@ -278,6 +279,7 @@ class Job(display.Shown, display.Result):
         client: "Client | None" = None,
         progress: ProgressOption = True,
         catalogue: "bool | FilePath | Catalogue" = True,
+        project: "Project | FilePath | None" = None,
         **options: Unpack[ReadKeywords],
     ) -> "Job":
         """The same job into a new folder. It refuses inputs that changed, and warns if the output differs.
@@ -290,7 +292,7 @@ class Job(display.Shown, display.Result):
             Needed if that was a frame, has moved, or is a URL with credentials.
         arguments
             The passwords and tokens that a manifest leaves out, by step: `{"geocode": {"api_key": key}}`.
-        client, progress, catalogue
+        client, progress, catalogue, project
             As for `Pipeline.run`.
         **options
             The reading options that JSON cannot hold, such as `connection`.
@@ -308,7 +310,7 @@ class Job(display.Shown, display.Result):
         pipeline = self.pipeline._changed(
             lambda s: s.with_user_arguments(given[s.name]) if s.name in given else s
         )
-        job = pipeline._run(source, output, client, progress, True, catalogue, read, self._held)
+        job = pipeline._run(source, output, client, progress, True, catalogue, project, read, self._held)
         differing = job.compare(self).query("not same")
         if (differing["section"] == "output").any():
             named = [

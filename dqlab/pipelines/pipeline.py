@@ -27,6 +27,8 @@ from dqlab.pipelines.sources import Source
 if TYPE_CHECKING:
     from distributed import Client
 
+    from dqlab.project.project import Project
+
 
 StepLike: TypeAlias = Step | Mapping[str, object] | Callable[..., object]
 
@@ -147,6 +149,7 @@ class Pipeline(display.Result):
         progress: ProgressOption = True,
         resume: bool = True,
         catalogue: "bool | FilePath | Catalogue" = True,
+        project: "Project | FilePath | None" = None,
         **options: Unpack[ReadKeywords],
     ) -> Job:
         """Run the steps on a source, and write the result and its manifest to a new folder.
@@ -165,6 +168,9 @@ class Pipeline(display.Result):
             Keep the partitions that a broken run finished.
         catalogue
             Where the job is listed: True for your own catalogue, False for none, or a folder.
+        project
+            A project, or the path of its config, whose store records the job's checks. The default is that
+            of the pipeline's file.
         **options
             The reading options of `dqlab.read`.
 
@@ -176,7 +182,8 @@ class Pipeline(display.Result):
         >>> job.rows["out"]
         1
         """
-        return self._changed(Step.reloaded)._run(source, output, client, progress, resume, catalogue, options)
+        reloaded = self._changed(Step.reloaded)
+        return reloaded._run(source, output, client, progress, resume, catalogue, project, options)
 
     def _changed(self, change: Callable[[Step], Step]) -> "Pipeline":
         own = copy.copy(self)
@@ -191,6 +198,7 @@ class Pipeline(display.Result):
         progress: ProgressOption,
         resume: bool,
         catalogue: "bool | FilePath | Catalogue",
+        project: "Project | FilePath | None",
         options: Mapping[str, object],
         earlier: Manifest | None = None,
     ) -> Job:
@@ -222,6 +230,10 @@ class Pipeline(display.Result):
                 f"The catalogue is inside the output {folder}. Give it a folder of its own."
             )
         client = parallel.checked_client(client)
+        if (project := self._defaults.get("project") if project is None else project) is not None:
+            from dqlab.pipelines import recording  # Other jobs need not load the code of projects.
+
+            project = recording.opened(project)
         with ProgressBar(progress) as bar:
             held, was_there = JobRun(
                 self._definition, source, options, folder, client, bar, resume, earlier
@@ -232,6 +244,11 @@ class Pipeline(display.Result):
                 catalogue.add(job)
         except errors.FileProblem as problem:
             errors.warn(f"The job is done, but it is not in the catalogue. {problem}")
+        try:
+            if project is not None:
+                recording.record(project, held, self._definition.graph)
+        except errors.FileProblem as problem:
+            errors.warn(f"The job is done, but its checks are not recorded. Run it again for that. {problem}")
         return job
 
     def to_frame(self) -> pd.DataFrame:

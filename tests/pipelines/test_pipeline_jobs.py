@@ -88,7 +88,7 @@ def test_a_step_that_cannot_work_is_refused_before_any_data_is_read(tmp_path, st
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ("version: 1", "version: 4", "line 1: This is version 4"),
+        ("version: 1", "version: 5", "line 1: This is version 5"),
         ("format: ipc", "format: csv", "line 6: There is no format"),
         ("separator", "seperator", "line 4: .*Did you mean 'separator'"),
         ("where: total", "were: total", "line 35: .*Did you mean 'where'"),
