@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 import warnings
 from pathlib import Path
 
@@ -176,6 +177,10 @@ def test_what_cannot_be_exported_is_listed():
         ("logicalType: date, logicalTypeOptions: {maximum: 2024-01-31}", ["2024-01-31"], ["2024-02-01"]),
         ("logicalTypeOptions: {pattern: '@'}", ["a\n@b"], ["ab"]),
         ("logicalTypeOptions: {multipleOf: 5, format: u8}", [0, 255], [260]),
+        ("logicalTypeOptions: {multipleOf: 0.01}", [0, 0.07, -19.99, 123456789.11], [0.075]),
+        ("logicalTypeOptions: {format: email}", ["a.b+c@example.org"], ["a.example.org"]),
+        ("logicalTypeOptions: {format: ipv4}", ["127.0.0.255"], ["127.0.0.256"]),
+        ("logicalType: string, logicalTypeOptions: {format: uuid}", [str(uuid.UUID(int=10))], ["10"]),
         ("quality: [{metric: nullValues, mustBeLessThan: 2}]", [1, None], [1, None, None]),
         ("quality: [{metric: nullValues, mustBeLessThan: 50, unit: percent}]", [1, 1, None], [1, None]),
         ("quality: [{metric: nullValues, mustBeLessOrEqualTo: 50, unit: percent}]", [1, None], [None]),
@@ -197,7 +202,7 @@ def test_what_cannot_be_exported_is_listed():
         ("quality: [{rule: validValues, validValues: [kg]}]", ["kg", None], ["lb"]),
         ("quality: [{rule: duplicateCount, mustBeLessThan: 2, unit: rows}]", [1, 1], [1, 1, 1]),
         ("quality: [{metric: rowCount, mustBeGreaterThan: 1, mustBeLessThan: 3}]", [1, 2], [1, 2, 3]),
-        ("quality: [{metric: rowCount, mustBe: 2}]", [1, 2], [1]),
+        ("quality: [{metric: rowCount, mustBe: 2, mustNotBe: null, query: null}]", [1, 2], [1]),
         (
             "quality: [{type: custom, engine: dqlab, implementation: '{rule: unique, columns: [x]}'}]",
             [1],
@@ -227,7 +232,7 @@ def test_a_pattern_finds_what_a_search_finds(searched):
     [
         ("requird: true", "requird of x"),
         ("logicalType: time", "no type for time"),
-        ("logicalTypeOptions: {format: email}", "format of x"),
+        ("logicalTypeOptions: {format: hostname}", "format of x"),
         ("logicalTypeOptions: {pattern: '(?=a)'}", "look-ahead"),
         ("logicalType: array, items: {logicalType: string}", "items of x"),
         ("quality: [{type: sql, query: SELECT 1, mustBe: 1}]", "no SQL"),

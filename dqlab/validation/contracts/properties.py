@@ -1,5 +1,6 @@
 """The rules in a column's own fields: its type, `required`, `unique`, `enum` and `logicalTypeOptions`."""
 
+from dqlab.common import arguments
 from dqlab.common.yaml_text import Section, value_of
 from dqlab.table.expressions.tree import as_name
 from dqlab.validation.contracts import document, patterns
@@ -30,6 +31,15 @@ _INTEGER_RANGES = {
 }
 # These hold every number that a column can.
 _WIDE_FORMATS = ("i64", "i128", "f32", "f64")
+_OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
+# Lenient, so that no value which the format's RFC allows is refused.
+_TEXT_FORMATS = {
+    "uuid": r"(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}",
+    "email": r'([^@\s]+|".*")@[^@\s]+',
+    "uri": r"[A-Za-z][A-Za-z0-9+.-]*:\S*",
+    "ipv4": rf"{_OCTET}(\.{_OCTET}){{3}}",
+}
+_NO_DEMANDS = (("uniqueItems", False), ("minItems", 0), ("minProperties", 0))
 
 
 def read_column(column: Section, found: Translation) -> None:
@@ -74,13 +84,30 @@ def _read_options(options: Section, label: str, logical: str, found: Translation
         with found.carrying(options.line_of(key), f"{key} of {label}"):
             if key == "pattern":
                 found.add("matches", {"column": label, "pattern": patterns.widened(text(options, key))})
-            elif key == "multipleOf" and isinstance(value, int) and value > 0:
-                found.add("holds", {"statement": f"{as_name(label)} % {value} == 0"})
-            elif key == "format" and str(value) in _INTEGER_RANGES:
-                low, high = _INTEGER_RANGES[str(value)]
-                found.add("between", {"column": label, "low": low, "high": high})
-            elif not (key == "format" and value in _WIDE_FORMATS) and (key, value) != ("uniqueItems", False):
+            elif key == "format":
+                _add_format(text(options, key), label, found)
+            elif key == "multipleOf" and arguments.is_number(value) and value > 0:
+                found.add("holds", {"statement": _is_multiple(as_name(label), value)})
+            elif (key, value) not in _NO_DEMANDS:
                 raise NotCarried("dqlab has no rule for it.")
+
+
+def _is_multiple(name: str, step: float) -> str:
+    """In floats 0.07 is no multiple of 0.01, and the error grows with the value."""
+    if isinstance(step, int):
+        return f"{name} % {step} == 0"
+    return f"abs({name} - round({name} / {step}) * {step}) <= 1e-12 * abs({name})"
+
+
+def _add_format(name: str, label: str, found: Translation) -> None:
+    if name in _INTEGER_RANGES:
+        low, high = _INTEGER_RANGES[name]
+        found.add("between", {"column": label, "low": low, "high": high})
+    elif name in _TEXT_FORMATS:
+        words = f"{label} must have the format {name}"
+        found.add("matches", {"column": label, "pattern": _TEXT_FORMATS[name], "name": words})
+    elif name not in _WIDE_FORMATS:
+        raise NotCarried("dqlab has no rule for it.")
 
 
 def _add_range(given: dict[str, object], label: str, found: Translation) -> None:

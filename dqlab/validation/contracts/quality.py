@@ -69,7 +69,7 @@ class _Limits:
 def read_quality(owner: Section, table: Section, label: str | None, found: Translation) -> None:
     """`owner` is the table itself, or its column `label`."""
     for entry in document.sections(owner, "quality"):
-        sort = text(entry, "type") or next((own for key, own in _TELLING.items() if key in entry), "text")
+        sort = text(entry, "type") or next((own for key, own in _TELLING.items() if entry.get(key)), "text")
         metric = text(entry, "metric") or text(entry, "rule")
         title = text(entry, "name") or text(entry, "id") or metric or f"a {sort} check"
         with found.carrying(entry.line, f"{title} of {label or document.name_of(table)}"):
@@ -104,7 +104,7 @@ def _read_metric(entry: Section, metric: str, table: Section, label: str | None,
     given = document.mapping(entry, "arguments")
     # Version 3.0 has the arguments in the entry itself.
     holders = {key: own for own in (entry, given) for key in _ARGUMENTS[metric] if own.get(key) is not None}
-    unknown = [key for key in entry if key not in _FIELDS] + list(given)
+    unknown = [key for key in entry if key not in _FIELDS and entry[key] is not None] + list(given)
     for key in (key for key in unknown if key not in _ARGUMENTS[metric]):
         raise NotCarried(f"{metric} takes no {key}.")  # Without it, the rule might say something else.
     lists = {key: document.items(own, key) for key, own in holders.items() if key != "pattern"}
@@ -180,10 +180,10 @@ def _limits(entry: Section, metric: str, found: Translation) -> _Limits:
     if unit not in ("rows", "row", "percent", "%"):
         raise NotCarried(f"The unit {unit} is neither rows nor percent.")
     is_share = unit in ("percent", "%")
-    tests = [(sign, value_of(entry[key])) for key, sign in _SIGNS.items() if key in entry]
-    if "mustNotBeBetween" in entry:
+    tests = [(sign, value_of(entry[key])) for key, sign in _SIGNS.items() if entry.get(key) is not None]
+    if entry.get("mustNotBeBetween"):
         raise NotCarried("dqlab has no rule for the outside of a range.")
-    if "mustBeBetween" in entry:
+    if entry.get("mustBeBetween"):
         if len(ends := document.items(entry, "mustBeBetween")) != 2:
             raise entry.error("mustBeBetween must be a list of two numbers.", "mustBeBetween")
         tests += [(">=", value_of(ends[0])), ("<=", value_of(ends[1]))]
