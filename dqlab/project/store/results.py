@@ -1,8 +1,11 @@
 """A report as the store keeps it: a result for each rule, with a bounded sample of what broke it."""
 
+import math
+
 import pandas as pd
 
 from dqlab.common import display, secrets
+from dqlab.common.types import Json
 from dqlab.project.store.records import Result, Sample
 from dqlab.validation.results.formats import as_json
 from dqlab.validation.results.outcome import FAILED, WARNED, Outcome
@@ -44,10 +47,14 @@ def result_of(outcome: Outcome, sample: Sample | None = None) -> Result:
         failing=int(row["failing"]),
         observed=as_json(row["observed"]),
         message=row["message"],
-        low=as_json(low),
-        high=as_json(high),
+        low=_end(low),
+        high=_end(high),
         sample=sample,
     )
+
+
+def _end(bound: object) -> Json:
+    return None if isinstance(bound, float) and math.isinf(bound) else as_json(bound)
 
 
 def _sample(outcome: Outcome, rows: pd.DataFrame) -> Sample:
