@@ -1,17 +1,13 @@
-"""Contracts in ODCS 3. The oracle for exports is the standard's own JSON Schema."""
+"""Contracts in ODCS 3: exports, and contracts as other people write them."""
 
 import json
 import re
 import uuid
-import warnings
-from pathlib import Path
 
-import jsonschema
-import open_data_contract_standard
 import pandas as pd
 import pytest
 from click.testing import CliRunner
-from ruamel.yaml import YAML
+from contract_helpers import exported
 from test_rule_kinds import EXAMPLES, positive
 
 import dqlab
@@ -22,8 +18,6 @@ from dqlab.validation.checks import KINDS
 from dqlab.validation.contracts import patterns
 from dqlab.validation.rule import make
 
-SCHEMA = json.loads((Path(open_data_contract_standard.__file__).parent / "schema.json").read_text("utf-8"))
-STANDARD = jsonschema.Draft201909Validator(SCHEMA)
 HEAD = "apiVersion: v3.1.0\nkind: DataContract\nid: shop\nversion: 1.0.0\nstatus: active\n"
 SHOP = f"""{HEAD}schema:
   - name: customers
@@ -42,20 +36,6 @@ SHOP = f"""{HEAD}schema:
 slaProperties:
   - {{property: latency, value: 26, unit: hours, element: orders.placed}}
 """
-
-
-def exported(suite, table="orders"):
-    """The contract as plain data, once it is known to be valid and to give the same rules back."""
-    export = suite.to_odcs(table)
-    plain = YAML(typ="safe", pure=True).load(export.text)
-    STANDARD.validate(plain)
-    with warnings.catch_warnings():
-        warnings.simplefilter("error")
-        back = Suite.from_yaml(export.text)
-    assert not export.skipped
-    assert [rule.fingerprint for rule in back] == [rule.fingerprint for rule in suite]
-    assert back == suite
-    return plain
 
 
 def of_column(fields):
@@ -304,3 +284,16 @@ def test_a_contract_goes_where_a_rule_file_goes(tmp_path):
     assert CliRunner().invoke(main, ["check", str(data), "--rules", contract]).exit_code == 1
     job = dqlab.Pipeline([steps.validate(contract)]).run(data, output=tmp_path / "out", progress=False)
     assert job.rows["quarantined"] == 1
+
+
+def test_a_project_takes_each_tables_rules_and_keys_from_one_contract(tmp_path):
+    (tmp_path / "shop.yaml").write_text(SHOP)
+    tables = "{orders: {rules: shop.yaml}, customers: {rules: shop.yaml}}"
+    (tmp_path / "dqlab.yaml").write_text(f"version: 1\ntables: {tables}\n")
+    project, now = dqlab.Project.load(tmp_path), pd.Timestamp("2026-01-05")
+    assert project.check("customers", pd.DataFrame({"cust_id": [1, 2]}), now=now).passed
+    orders = pd.DataFrame({"order": 1, "line": [1, 2], "customer": [2, 3], "at": now, "remark": ""})
+    assert not project.check("orders", orders, now=now).passed
+    assert project.results().query("status == 'failed'")["rule"].tolist() == [
+        "customer must be in customers.cust_id"
+    ]
