@@ -23,6 +23,11 @@ def stacked(arrays: Sequence[np.ndarray], groups: int, fill: float = np.nan) -> 
     return np.concatenate(arrays).reshape(len(arrays), *arrays[0].shape)
 
 
+def places_of(values: np.ndarray) -> tuple[np.ndarray, ...]:
+    """As `np.nonzero`, which is slow with more than one axis."""
+    return np.unravel_index(np.flatnonzero(values.astype(bool, copy=False)), values.shape)
+
+
 def known_count(values: np.ndarray) -> np.ndarray:
     return np.asarray(len(values) - np.isnan(values).sum(0, np.int32))
 

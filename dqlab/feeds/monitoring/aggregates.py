@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.arrays import padded, places_of
 from dqlab.feeds.monitoring.events import CODE, ODD_CODE, Events, rank_key, shape_key, value_key
 from dqlab.metrics.ranks import lane_quantile
 from dqlab.metrics.robust import RankedValues, SortedCells
@@ -111,14 +111,15 @@ def summarised(
     rankings: dict[str, RankedValues],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The cells that `is_new` marks, and their figures. `texts` are the places of the text values."""
-    windows, groups = np.nonzero(is_new.T)
+    windows, groups = places_of(is_new.T)
     places = np.full(is_new.shape, -1, np.int32)
     places[groups, windows] = np.arange(len(groups))
-    cell, figures = places[events.group, window], {}
+    cell, figures = places.take(events.group * is_new.shape[1] + window), {}
 
     def present(name: str, wanted: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-        values, chosen = events.column(wanted or name), (cell >= 0) & ~np.isnan(events.column(name))
-        return (values, cell) if chosen.all() else (values[chosen], cell[chosen])
+        values = events.column(wanted or name)
+        chosen = np.flatnonzero((cell >= 0) & ~np.isnan(events.column(name)))
+        return (values, cell) if len(chosen) == len(cell) else (values[chosen], cell[chosen])
 
     def counted(cells: np.ndarray) -> np.ndarray:
         return np.bincount(cells, minlength=len(groups)).astype(np.int32)

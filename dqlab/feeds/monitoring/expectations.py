@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.arrays import padded, places_of
 from dqlab.baselines.online.records import Model, stabilized
 from dqlab.feeds.monitoring.cycles import ScaleSetting, WindowSpan
 from dqlab.feeds.monitoring.measures import Measure
@@ -67,7 +67,7 @@ def allowing_for_jitter(reading: WindowSpan, model: Model) -> Model:
     received, width = reading.read("count"), usual.shape[1]
     is_near = is_due | np.roll(is_due, 1, 1) | np.roll(is_due, -1, 1)
     # All other windows keep their expected count. From here on, each array has an entry for each of these.
-    groups, windows = np.nonzero(is_near[:, slots] | (is_single[:, slots] & (received == 0)))
+    groups, windows = places_of(is_near.take(slots, 1) | (is_single.take(slots, 1) & (received == 0)))
     if not len(groups):
         return model
     received, wait = received[groups, windows], reading.read("longest_gap")[groups, windows] * 1e6

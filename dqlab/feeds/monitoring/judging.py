@@ -8,6 +8,7 @@ import numpy as np
 
 from dqlab.baselines import band
 from dqlab.baselines.online import records
+from dqlab.baselines.online.arrays import places_of
 from dqlab.baselines.online.records import Model
 from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import CycleRecord, WindowSpan
@@ -70,13 +71,16 @@ class JudgedWindows:
         is_known = ~np.isnan(seen.values)
         expected = np.where(is_known[0] & is_ready[0, :, None], self.model.expected[0, 0][:, seen.slots], 0)
         lacking = np.where(self.alarms[0] < 0, expected - seen.values[0], 0)
-        tests, alarms = (is_known.sum(-1) * is_ready).sum(0), np.count_nonzero(self.alarms, axis=(0, 2))
+        tests, alarms = (
+            (is_known.sum(-1) * is_ready).sum(0),
+            np.bincount(places_of(self.alarms)[1], minlength=len(expected)),
+        )
         return np.array([tests, alarms, expected.sum(-1, np.float64), lacking.sum(-1, np.float64)])
 
     def rows(self, groups: np.ndarray, chosen: np.ndarray) -> Rows:
         """The tests that `chosen` marks, which is shaped [history, measure, these groups, window]."""
         reading, setting = self.reading, self.reading.setting
-        places = history, measure, place, window = np.nonzero(chosen)
+        places = history, measure, place, window = places_of(chosen)
         group = groups[place]
         expected, low, high = (values[places] for values in reading.bands(self.model, groups))
         observed = np.array([reading.observed(one)[groups] for one in setting.measures], np.float64)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from dqlab.baselines.online import learning
-from dqlab.baselines.online.arrays import padded
+from dqlab.baselines.online.arrays import padded, places_of
 from dqlab.baselines.online.forecaster import Forecaster
 from dqlab.feeds.monitoring import aggregates
 from dqlab.feeds.monitoring.aggregates import WindowAggregates
@@ -105,7 +105,7 @@ def _judged(
 
     model = model_in(setting, page.models[-1][1])
     judged = JudgedWindows.of(WindowSpan(setting, [*earlier, page], span), model)
-    alarms = np.argwhere(judged.alarms) + np.array([0, 0, span.start])
+    alarms = np.transpose(places_of(judged.alarms)) + np.array([0, 0, span.start])
     totals = padded(page.totals, groups, 0) + judged.totals()
     page = replace(page, alarms=np.vstack([page.alarms, alarms]), totals=totals)
     if outliers := judged.outliers():
