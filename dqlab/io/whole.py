@@ -20,8 +20,6 @@ from dqlab.table.parsing.arrays import only
 from dqlab.table.parsing.spelling import Spelling
 
 _LISTED = 3
-# In shorter batches, threads would mostly wait for the interpreter's lock.
-_ROWS_FOR_THREADS = 5000
 
 
 @dataclass(frozen=True)
@@ -99,9 +97,8 @@ def load(
         owned = [(file, _with_nulls(raw, known)) for file, raw in owned]
     raws = [with_partition(raw, file, known) for file, raw in owned]
     columns, text, misfits, spellings = [], {}, {}, {}
-    is_long = sum(raw.batch.num_rows for raw in raws) > _ROWS_FOR_THREADS * len(raws)
     converted = parallel.mapped(
-        lambda key: [known.convert(key, raw) for raw in raws], known.types, threads=is_long
+        lambda key: [known.convert(key, raw) for raw in raws], known.types, threads=planning.are_long(raws)
     )
     for at, (key, kind) in enumerate(known.types.items()):
         given = [raw.column(key) for raw in raws]

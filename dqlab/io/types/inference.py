@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 
 from dqlab.common import display, errors
 from dqlab.io.options import ReadOptions
-from dqlab.io.types import cells
 from dqlab.table.parsing import dates, markers, numbers
 from dqlab.table.parsing.arrays import Texts, matches
 from dqlab.table.parsing.spelling import BOOLEAN, Spelling, is_numeric
@@ -94,13 +93,15 @@ class Inferred:
 
 
 def infer(
-    text: Mapping[Key, pa.Array], options: ReadOptions, separator: str, *, only_times: bool, other_dates: bool
+    columns: Mapping[Key, TextColumn],
+    options: ReadOptions,
+    separator: str,
+    *,
+    only_times: bool,
+    other_dates: bool,
 ) -> Inferred:
-    """`text` has each column's distinct values. Formats with numbers of their own ask for `only_times`."""
-    given = {key: options.schema[key[0]] for key in text if key[0] in options.schema}
-    columns = {
-        k: TextColumn(k[0], v) for k, v in text.items() if not (k in given and cells.is_text(given[k]))
-    }
+    """Formats with numbers of their own ask for `only_times`."""
+    given = {key: options.schema[key[0]] for key in columns if key[0] in options.schema}
     dated = {
         key: dates.evidence(column.values)
         for key, column in columns.items()

@@ -12,7 +12,7 @@ from dqlab.common import display, errors
 from dqlab.io.options import ReadOptions
 from dqlab.io.parts import Skipped
 from dqlab.io.types import cells, widening
-from dqlab.io.types.inference import Key
+from dqlab.io.types.inference import Key, TextColumn
 from dqlab.table.labels import keys_of
 from dqlab.table.parsing import numbers
 from dqlab.table.parsing.arrays import matches
@@ -66,6 +66,23 @@ class Raw:
         if key not in self._encoded:
             self._encoded[key] = self.columns[key].dictionary_encode()
         return self._encoded[key]
+
+    def distinct(self, key: Key) -> pa.Array:
+        """A column's distinct values, as text."""
+        values = self.columns[key]
+        if values.type == pa.string():
+            return cells.as_text(self.encoded(key).dictionary)
+        return cells.as_text(pc.unique(values) if cells.is_text(values.type) else values).unique()
+
+    @cached_property
+    def _text_columns(self) -> dict[Key, TextColumn]:
+        return {}
+
+    def text_column(self, key: Key) -> TextColumn:
+        """It remembers its tests, which the guess and the plan then share."""
+        if key not in self._text_columns:
+            self._text_columns[key] = TextColumn(key[0], self.distinct(key))
+        return self._text_columns[key]
 
 
 @dataclass

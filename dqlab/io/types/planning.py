@@ -5,12 +5,13 @@ NA or NULL in a text column is missing if the file also has it among numbers, ho
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.common import display, errors
+from dqlab.common import display, errors, parallel
 from dqlab.io import limits
 from dqlab.io.options import ReadOptions
 from dqlab.io.types import cells, widening
@@ -22,6 +23,8 @@ from dqlab.table.parsing import markers
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
 _FIRST_ROWS = 1000
+# In shorter batches, threads would mostly wait for the interpreter's lock.
+_ROWS_FOR_THREADS = 5000
 _NO_TYPES = (pa.null(), pa.struct([]))
 _SPELLINGS = sorted(
     spelling
@@ -52,12 +55,11 @@ def make(
     pieces = _with_given(pieces, options, may_add)
     stored = {key: widening.holding(found) for key, found in pieces.items()}
     declared = {key for raw in raws for key in raw.declared_text}
-    text = {
-        key: _distinct([raw for raw in raws if key in raw.columns and key not in raw.parsed], key, options)
-        for key in pieces
-        if cells.is_text(stored[key])
-        and ((form.untyped != "nothing" and key not in declared) or key[0] in options.schema)
-    }
+    keys = [
+        key for key in pieces if cells.is_text(stored[key]) and _may_be_parsed(key, declared, form, options)
+    ]
+    columns = parallel.mapped(partial(_text_column, raws, options), keys, threads=are_long(raws))
+    text = dict(zip(keys, columns, strict=True))
     separators = {raw.separator for raw in raws}
     seen = infer(
         text,
@@ -117,21 +119,29 @@ def make(
     return replace(found, notes=tuple(seen.column_notes), is_provisional=not is_all), seen.notes + notes
 
 
-def _distinct(raws: Sequence[Raw], key: Key, options: ReadOptions) -> pa.Array:
+def are_long(raws: Sequence[Raw]) -> bool:
+    """Whether their columns are worth a thread each."""
+    return sum(raw.batch.num_rows for raw in raws) > _ROWS_FOR_THREADS * len(raws)
+
+
+def _may_be_parsed(key: Key, declared: Collection[Key], form: FileFormat, options: ReadOptions) -> bool:
+    if key[0] in options.schema:
+        return not cells.is_text(options.schema[key[0]])
+    return form.untyped != "nothing" and key not in declared
+
+
+def _text_column(raws: Sequence[Raw], options: ReadOptions, key: Key) -> TextColumn:
     """Of a long column of words, only the first."""
+    raws = [raw for raw in raws if key in raw.columns and key not in raw.parsed]
     if sum(raw.batch.num_rows for raw in raws) > 4 * _FIRST_ROWS and key[0] not in options.schema:
-        first = cells.as_text(raws[0].columns[key][:_FIRST_ROWS]).unique()
-        if TextColumn(key[0], first).is_words():
+        first = TextColumn(key[0], cells.as_text(raws[0].columns[key][:_FIRST_ROWS]).unique())
+        if first.is_words():
             return first
-    pieces = [_distinct_in(raw, key) for raw in raws]
-    return pieces[0] if len(pieces) == 1 else pa.chunked_array(pieces, pa.large_string()).unique()
-
-
-def _distinct_in(raw: Raw, key: Key) -> pa.Array:
-    values = raw.columns[key]
-    if values.type == pa.string():
-        return cells.as_text(raw.encoded(key).dictionary)
-    return cells.as_text(pc.unique(values) if cells.is_text(values.type) else values).unique()
+    if len(raws) == 1:
+        return raws[0].text_column(key)
+    return TextColumn(
+        key[0], pa.chunked_array([raw.distinct(key) for raw in raws], pa.large_string()).unique()
+    )
 
 
 def _with_numbers(raws: Sequence[Raw]) -> list[Key]:
