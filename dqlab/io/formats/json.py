@@ -186,7 +186,7 @@ def _fast(text: DecodedText, schema: pa.Schema) -> pa.RecordBatch | None:
     floats = (leaf for column in columns for _, leaf in widening.leaves(column) if leaf.type == pa.float64())
     if len(table) != lines or not all(map(is_exact, floats)):
         return None
-    text.take(size)
+    text.take(size, lines)
     return pa.record_batch(columns, schema.names)
 
 

@@ -48,14 +48,12 @@ class Raw:
     text_bytes: int = 0
     # The columns that were parsed on a `Guess`.
     parsed: frozenset[Key] = frozenset()
+    _encoded: dict[Key, pa.DictionaryArray] = field(default_factory=dict, init=False, compare=False)
+    _text_columns: dict[Key, TextColumn] = field(default_factory=dict, init=False, compare=False)
 
     @cached_property
     def columns(self) -> dict[Key, pa.Array]:
         return dict(zip(keys_of(self.batch.schema.names), self.batch.columns, strict=True))
-
-    @cached_property
-    def _encoded(self) -> dict[Key, pa.DictionaryArray]:
-        return {}
 
     def column(self, key: Key) -> pa.Array:
         """Nulls, if these rows lack it."""
@@ -73,10 +71,6 @@ class Raw:
         if values.type == pa.string():
             return cells.as_text(self.encoded(key).dictionary)
         return cells.as_text(pc.unique(values) if cells.is_text(values.type) else values).unique()
-
-    @cached_property
-    def _text_columns(self) -> dict[Key, TextColumn]:
-        return {}
 
     def text_column(self, key: Key) -> TextColumn:
         """It remembers its tests, which the guess and the plan then share."""

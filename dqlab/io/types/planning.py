@@ -22,7 +22,8 @@ from dqlab.table.labels import keys_of
 from dqlab.table.parsing import markers
 from dqlab.table.parsing.spelling import Spelling, is_numeric
 
-_FIRST_ROWS = 1000
+# So many rows mostly show that a column holds words.
+_FIRST_ROWS = 300
 # In shorter batches, threads would mostly wait for the interpreter's lock.
 _ROWS_FOR_THREADS = 5000
 _NO_TYPES = (pa.null(), pa.struct([]))

@@ -218,7 +218,9 @@ def _zeros(codes: np.ndarray, separator: str) -> np.ndarray:
 def _has_tenth_version(data: bytes) -> bool:
     """Whether a number ends in .10, as version 1.10 does."""
     codes = np.frombuffer(data, np.uint8)
-    points = np.flatnonzero((codes[:-2] == ord(".")) & (codes[1:-1] == ord("1")) & (codes[2:] == ord("0")))
+    points = np.flatnonzero(codes[:-2] == ord("."))
+    for offset, digit in enumerate(b"10", 1):
+        points = points[codes[offset:].take(points) == digit]
     return data.endswith(b".10") or not one_of("0123456789")[codes.take(points + 3, mode="clip")].all()
 
 
