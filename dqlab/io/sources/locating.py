@@ -32,11 +32,12 @@ _DOUBTFUL = re.compile(r"(?i)_+(manifest|meta(data)?|schema|te?mp(orary)?)(\b|_)
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
-def locate(source: object, notes: list[str]) -> list[Stored]:
+def locate(source: object, notes: list[str], among: Iterable[str] | None = None) -> list[Stored]:
+    """`among` has some paths that fit a local pattern or folder, which is then not listed."""
     sources = source if isinstance(source, list | tuple) else [source]
     if not sources:
         raise errors.BadValue("The list of files to read is empty.")
-    return [file for path in list(map(_path, sources)) for file in _files(path, notes)]
+    return [file for path in list(map(_path, sources)) for file in _files(path, notes, among)]
 
 
 def _path(source: object) -> str:
@@ -45,7 +46,7 @@ def _path(source: object) -> str:
     return os.fspath(source)
 
 
-def _files(source: str, notes: list[str]) -> list[Stored]:
+def _files(source: str, notes: list[str], among: Iterable[str] | None) -> list[Stored]:
     # pyarrow.fs loads the libraries of all its clouds, which `dqlab --help` need not wait for.
     from pyarrow.fs import FileType
 
@@ -64,7 +65,7 @@ def _files(source: str, notes: list[str]) -> list[Stored]:
         is_folder = info.type == FileType.Directory
         base, pattern = (path, "**/*") if is_folder else _split(path)
         root = _at(top, base or os.curdir)
-        listed = _listing(root, pattern) if pattern else {}
+        listed = _listing(root, pattern, among) if pattern else {}
         visible = _visible(listed, pattern)
         found = lakes.current(root, visible, lambda folder, pattern: _listing(_at(top, folder), pattern))
         if is_folder and all(map(_DOCUMENT.search, found)):
@@ -103,7 +104,7 @@ def _split(path: str) -> tuple[str, str]:
     return path[:cut], path[cut:]
 
 
-def _listing(folder: Stored, pattern: str) -> lakes.Sizes:
+def _listing(folder: Stored, pattern: str, among: Iterable[str] | None = None) -> lakes.Sizes:
     """The files that fit, by their path from the folder. There are none if it is no folder."""
     from pyarrow.fs import FileSelector, FileType
 
@@ -111,6 +112,8 @@ def _listing(folder: Stored, pattern: str) -> lakes.Sizes:
     if folder.is_local:
         # pyarrow's listing drops a broken link without a word, and walks folders that the pattern rules out.
         names = glob.iglob(pattern, root_dir=folder.path, recursive=True)
+        if among is not None:
+            names = (os.path.relpath(path, folder.path) for path in among)
         infos = {
             below.replace(os.sep, "/"): replace(folder, path=f"{base}/{below}").info() for below in names
         }
