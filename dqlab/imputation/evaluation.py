@@ -1,5 +1,6 @@
 """Rounds in which every imputer fills the same holes, until time is up or the answer is clear."""
 
+import statistics
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -46,11 +47,7 @@ class ImputerRecord(ImputerStatus):
     @property
     def seconds(self) -> float:
         """The lower median, as a first run also pays for imports."""
-        return (
-            float(np.quantile([a.seconds for a in self.attempts], 0.5, method="lower"))
-            if self.attempts
-            else np.nan
-        )
+        return statistics.median_low(a.seconds for a in self.attempts) if self.attempts else np.nan
 
     def leave(self, status: str, reason: str) -> None:
         super().leave(status, reason)

@@ -11,7 +11,7 @@ from dqlab.imputation.task import Task
 # Three rounds show whether an imputer is steady. More are planned until this many gaps have been tested.
 FEWEST_ROUNDS, _MOST_ROUNDS, _HOLES_TO_KNOW = 3, 25, 300
 # The share of the known values that a learner does without, so that one fit serves several rounds.
-_MOST_HELD_OUT = 0.18
+_MOST_HELD_OUT = 0.22
 
 
 @dataclass(frozen=True, eq=False)

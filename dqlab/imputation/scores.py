@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -37,7 +38,7 @@ class Attempt:
             else ((self.estimates - self.truth) / self.unit) ** 2
         )
 
-    @property
+    @cached_property
     def loss(self) -> float:
         return float(self.holes.weights @ self.losses)
 

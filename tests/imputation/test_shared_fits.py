@@ -35,7 +35,7 @@ def test_a_batch_holds_out_all_that_its_rounds_hide():
     assert 1 < sum(one.starts_batch for one in rounds) < len(rounds) / 2
     for one in rounds:
         assert one.held_out[one.holes.rows].all()
-        assert one.held_out.sum() <= 0.18 * task.known.sum()
+        assert one.held_out.sum() <= 0.22 * task.known.sum()
 
 
 def test_no_learner_finds_anything_in_noise_by_its_shared_fit():

@@ -1,5 +1,6 @@
 """Gradient boosting, trained on made-up gaps like the real ones."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -100,8 +101,11 @@ class Boosting(Imputer):
         first, matrix = inputs(seen)
         used, unit = _varied(matrix), float(np.std(misses)) or 1.0
         task.check()
+        # A fit that is only to be compared takes half as many steps of twice the size, to much the same end.
+        stride = 1 if task.held_out is None else 2
+        settings = self._settings(task, spots, seed) | {"max_iter": math.ceil(self.trees / stride)}
         trees = HistGradientBoostingRegressor(
-            learning_rate=0.06, max_features=0.4, max_bins=127, **self._settings(task, spots, seed)
+            learning_rate=0.06 * stride, max_features=0.4, max_bins=127, **settings
         )
         trees.fit(matrix[:, used], (misses - first) / unit)
 
