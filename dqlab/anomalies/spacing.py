@@ -83,13 +83,14 @@ def _is_regular(steps: np.ndarray, is_even: np.ndarray, repeats: float) -> bool:
 
 def _usual(steps: np.ndarray) -> int:
     """The commonest step or, if the clock jitters, the median."""
-    values, counts = np.unique(steps, return_counts=True)
+    ordered = np.sort(steps)
+    values, counts = ragged.run_lengths(ordered)
     commonest = values[counts.argmax()]
     if counts.max() > 1 and (
         counts.max() >= len(steps) / 4 or (commonest and not np.any(values % commonest))
     ):
         return int(commonest)
-    return int(np.quantile(steps, 0.5, method="lower"))
+    return int(ordered[(len(steps) - 1) // 2])
 
 
 def rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:

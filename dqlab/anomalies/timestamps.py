@@ -96,10 +96,12 @@ def lines_of(state: State) -> list[Line]:
 
 def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
     """A column whose values tell apart the rows that share a stamp, and how many values it has."""
-    lines, layout = state.remembered(lines_of), state.layout
+    if (layout := state.layout).by:
+        return None
+    lines = state.remembered(lines_of)
     duplicates = sum(line.counts["duplicates"] for line in lines)
     stamped = sum(line.stamped for line in lines)
-    if layout.by or duplicates <= _DUPLICATES_OF_A_SERIES * stamped:
+    if duplicates <= _DUPLICATES_OF_A_SERIES * stamped:
         return None
     if not state.store.has_rows:
         return state.roles.series_by

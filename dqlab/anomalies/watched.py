@@ -182,7 +182,7 @@ def _signals(state: State, grid: Grid, columns: Columns, content: Any, *, is_clo
                 if grid.by_time
                 else np.ones(len(grid))
             )
-            is_closed = (content.rows == 0) & has_closed_days(state)
+            is_closed = (content.rows == 0) & state.remembered(has_closed_days)
             yield signal.of_rows(
                 np.where(is_closed, np.nan, content.rows),
                 lengths,
