@@ -73,7 +73,7 @@ def may_be_calendar_part(sample: NumberSample) -> bool:
     """A part of a date takes each value in its range, and none seldom."""
     if sample.high <= 1 or not (sample.fits(0, 366) or sample.fits(*CALENDAR["year"])):
         return False
-    seen = np.count_nonzero(ragged.run_starts(sample.core))
+    seen = int(np.count_nonzero(ragged.run_starts(sample.core)))
     return seen >= 0.7 * (sample.high - sample.low + 1) and sample.distinct <= 1.1 * seen + 2
 
 
