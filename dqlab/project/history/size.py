@@ -76,8 +76,8 @@ def _noise(loads: Sequence[Extent]) -> Noise:
 
 
 def _plain(values: np.ndarray, loads: Sequence[Extent]) -> _Ends:
-    low, high = limits.band(values, _noise(loads), TUNING.chance).edges()
-    return low - TUNING.room, high + TUNING.room
+    low, high = limits.band(values, _noise(loads), TUNING.chance_undated).edges()
+    return low - TUNING.room_below, high + TUNING.room_above
 
 
 def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
@@ -106,7 +106,7 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     )
     place = seasons[own], pattern.year.of_window[own]
     expected = bands.expected[place] + pattern.level[own]
-    down, up = bands.down[place] + TUNING.room, bands.up[place] + TUNING.room
+    down, up = bands.down[place] + TUNING.room_below, bands.up[place] + TUNING.room_above
     centres = [expected]
     if is_peer.sum() < TUNING.settled_season:
         centres += values[is_peer].tolist()
@@ -114,7 +114,11 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     misses = values - pattern.level - bands.expected[seasons, pattern.year.of_window]
     is_recent = np.abs(moments - moments[own]) <= TUNING.approved_for * max(step, 1)
     centres += (expected + misses[is_recent & np.array([one.is_approved for one in loads])]).tolist()
-    return 0 if not sizes[is_peer].all() else np.nanmin(centres) - down, np.nanmax(centres) + up
+    # A young band is wide, as it takes the seasons that it cannot yet tell for scatter.
+    least = (sizes - pattern.level)[is_peer][-TUNING.settled_season :].min() + pattern.level[own]
+    floor = min(least, np.nanmin(centres)) + np.log(TUNING.least_share) - np.exp(-least / 2)
+    low = max(np.nanmin(centres) - down, floor) if sizes[is_peer].all() else 0
+    return low, np.nanmax(centres) + up
 
 
 def _nearest(load: Extent, earlier: Sequence[Extent]) -> tuple[list[Extent], np.ndarray, float]:

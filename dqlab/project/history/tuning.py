@@ -22,10 +22,15 @@ class HistoryTuning:
     like_span: float = 0.7
     # Loads that are more days apart than this have no weekdays.
     weekless_step: float = 4
-    # The chance that a good load lies beyond one end of a band, before the room is added.
-    chance: float = 0.001
-    # On the log scale: the room beyond a size's band, and the least difference between two seasons.
-    room: float = 0.1
+    # The chance that a band is made for. Its own margins and the room bring that to about 1 in 500.
+    chance: float = 0.03
+    chance_undated: float = 0.005
+    # Under this share of the smallest of its weekday's latest loads, a load is short, however wide the band.
+    least_share: float = 0.5
+    # On the log scale: the room beyond a band, and the least difference between two seasons. A busy day is
+    # more often right than a thin one.
+    room_below: float = 0.1
+    room_above: float = 0.25
     least_season: float = 0.1
     # Until a weekday has come so often, a size near one of its own is usual, whatever the other days show.
     settled_season: int = 4
