@@ -154,14 +154,13 @@ def _of_batches(rule: Rule, check: BatchCheck, parts: Segments, sizes: np.ndarra
         found, excused = check.readings_per(parts, fill, rule._per), check.excused_per(parts, rule._per)
     else:
         found, excused = check.readings(parts, fill), check.excused_if_cut_off(parts)
-    known, failing, observed, told = found
     judges_untimed = _judges_untimed(rule, check, sizes)
-    known = known & (~parts.is_untimed | judges_untimed)
+    known = found.known & (~parts.is_untimed | judges_untimed)
     if expected and check.is_band:
         known &= sizes[windows] > 0
     known &= ~(np.append(cut_off(spans, sizes, expected), False)[windows] & excused)
     remark = _remark(spans, sizes, expected, judges_untimed)
-    return _of_readings(parts, Readings(known, failing, observed, told), remark)
+    return _of_readings(parts, found._replace(known=known), remark)
 
 
 def _judges_untimed(rule: Rule, check: BatchCheck, sizes: np.ndarray) -> bool:
