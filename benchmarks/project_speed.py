@@ -2,8 +2,8 @@
 
     python benchmarks/project_speed.py [--runs 10000] [--every 1D]
 
-All files stay in the folder. Most of the loads are taken in as a backlog. The two projects are then run in
-turn, so that both meet the same machine.
+Old files first stay in the folder, and then are moved on. Most of the loads are taken in as a backlog.
+The two projects are then run in turn, so that both meet the same machine.
 """
 
 import argparse
@@ -49,23 +49,34 @@ def seconds(folder: Path) -> float:
     return time.process_time() - start
 
 
+def compare(case: str, sizes: dict[Path, int], every: pd.Timedelta) -> None:
+    new, idle = ({folder: list[float]() for folder in sizes} for _ in range(2))
+    for step, (folder, size) in itertools.product(range(TIMED), sizes.items()):
+        send(folder, size + step, every)
+        new[folder].append(seconds(folder))
+        idle[folder].append(seconds(folder))
+    for name, found in (("one new load", new), ("nothing new", idle)):
+        early, late = (1000 * statistics.median(own) for own in found.values())
+        print(f"{case}, {name}: {early:.0f} ms at run 10, and {late:.0f} ms later ({late / early:.2f} times)")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--every", type=pd.Timedelta, default="1D")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as top:
-        folders = {runs: Path(top, str(runs)) for runs in (10, given.runs)}
-        new, idle = ({runs: list[float]() for runs in folders} for _ in range(2))
-        for runs, folder in folders.items():
-            grown(folder, runs - 1 - TIMED // 2, given.every)
-        for step, (runs, folder) in itertools.product(range(TIMED), folders.items()):
-            send(folder, runs - 1 - TIMED // 2 + step, given.every)
-            new[runs].append(seconds(folder))
-            idle[runs].append(seconds(folder))
-    for name, found in (("one new load", new), ("nothing new", idle)):
-        early, late = map(statistics.median, found.values())
-        print(f"{name}: run 10 takes {1000 * early:.0f} ms, run {given.runs:,} {1000 * late:.0f} ms ({late / early:.2f} times)")
+        sizes = {Path(top, "early"): 5, Path(top, "late"): given.runs}
+        for folder, size in sizes.items():
+            grown(folder, size, given.every)
+        compare("files stay", sizes, given.every)
+        for file in Path(top).glob("*/orders/*"):
+            file.unlink()
+        # A young project again, since the first has had its tenth run.
+        grown(Path(top, "young"), 5, given.every)
+        compare(
+            "files are moved on", {Path(top, "young"): 5, Path(top, "late"): given.runs + TIMED}, given.every
+        )
 
 
 if __name__ == "__main__":

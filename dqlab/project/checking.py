@@ -10,6 +10,7 @@ import numpy as np
 from dqlab.common import errors
 from dqlab.project import summaries
 from dqlab.project.clock import Clock
+from dqlab.project.details import Details
 from dqlab.project.intake import Intake, unreadable
 from dqlab.project.memory import Memory
 from dqlab.project.plan import TablePlan
@@ -53,15 +54,17 @@ class TableCheck:
             if intake is None:
                 return
             if given is not None:
-                intake.take(given, is_retry=self._is_failed(given))
+                # A frame cannot be read again, so one that failed is judged whenever it is given.
+                failed = self._store.loads(self._plan.name, batch=given.batch, statuses=OPEN)
+                intake.take(given, next(iter(failed), None))
             else:
                 self._take_new(intake)
             self._retry(intake)
             summaries.compact(self._store, intake.writer)
-            self._check_age(intake)
+            self._check_age(intake, has_looked=given is None)
 
     def revisit(self) -> None:
-        """For a child whose parent came after it, and for a parent whose keys a frame will look up."""
+        """For a child whose parent came after it, as in a circle of foreign keys."""
         with self._intake() as intake:
             if intake is not None:
                 self._retry(intake)
@@ -100,19 +103,15 @@ class TableCheck:
             load = NewLoad(batch="", status=status, night=night, message=result.message)
             writer.save(self._clock.run, load, [result])
 
-    def _is_failed(self, arrival: Arrival) -> bool:
-        return bool(self._store.loads(self._plan.name, batch=arrival.batch, statuses=OPEN))
-
     def _take_new(self, intake: Intake) -> None:
         for arrival in intake.source.arrivals():
-            # In a backlog, only the last load is meant to be fresh.
-            intake.take(arrival, reads_clock=not arrival.is_followed)
+            intake.take(arrival)
         if intake.source.cursor != intake.memory.cursor:
             intake.memory = replace(intake.memory, cursor=intake.source.cursor)
             intake.writer.learn(state=intake.memory.to_bytes())
         for load in self._store.loads(self._plan.name, statuses=OPEN):
             # Taking a file away corrects a copy, or an upload that broke off. Any other night stays failed.
-            is_void = load.details.get("is_copy") or not load.content or intake.source.is_cut_by_runs
+            is_void = Details.of(load).is_copy or not load.content or intake.source.is_cut_by_runs
             if is_void and intake.source.is_withdrawn(load):
                 intake.writer.remember({load.source: SourceVersion("", "")} if load.source else {})
                 intake.writer.close([load.id])
@@ -123,17 +122,17 @@ class TableCheck:
                 continue
             # An earlier one of these may have corrected it.
             if self._store.load(load.id).status in OPEN and (arrival := intake.source.again(load)):
-                intake.take(arrival, is_retry=True, reads_clock=bool(load.details.get("reads_clock", True)))
+                intake.take(arrival, load)
 
     def _may_pass_now(self, load: Load, intake: Intake) -> bool:
         """It tells without the load's rows. What could not be judged is tried in every run."""
         if load.run != self._clock.run.id and (
-            load.status == "error" or load.details["basis"] != intake.basis
+            load.status == "error" or Details.of(load).basis != intake.basis
         ):
             return True
         return any(
             self._store.key_holders(parent, key, np.array(hashes, np.uint64), statuses=ACCEPTED + OPEN).all()
-            for parent, key, hashes in load.details.get("awaited", ())
+            for parent, key, hashes in Details.of(load).awaited
             if parent != self._plan.name or load.run != self._clock.run.id
         )
 
@@ -157,7 +156,8 @@ class TableCheck:
         intake.memory = replace(memory, keys={name: memory.keys.get(name, unread) for name in wanted})
         intake.writer.learn(state=intake.memory.to_bytes())
 
-    def _check_age(self, intake: Intake) -> None:
+    def _check_age(self, intake: Intake, *, has_looked: bool) -> None:
+        """If the run `has_looked` at the source, an earlier error of the table is over too."""
         config, writer = self._plan.config, intake.writer
         if config.max_age is not None:
             if (came := intake.memory.came) is None:
@@ -168,5 +168,6 @@ class TableCheck:
             ).status == FAILED:
                 self._open(writer, "missing", result)
                 return
-        if over := self._store.loads(writer.table, batch="", statuses=OPEN):
+        is_readable = has_looked or (config.source is None and config.connection is None)
+        if over := self._store.loads(writer.table, batch="", statuses=OPEN if is_readable else ["missing"]):
             writer.close([one.id for one in over])

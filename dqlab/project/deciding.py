@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from dqlab.common import display, errors
-from dqlab.project.history.measures import History
+from dqlab.project.details import Details
 from dqlab.project.intake import learned, predecessors
 from dqlab.project.memory import Memory
 from dqlab.project.store import OPEN, Load, Store
@@ -13,12 +13,10 @@ def approve(store: Store, table: str, batch: str | None) -> Load:
     """All that it teaches was saved when it failed, so its file need not be there."""
     with store.writing(table) as writer:
         load = _failed(store, table, batch)
-        if "measures" not in load.details:
+        if (details := Details.of(load)).measures is None:
             raise errors.BadValue(f"{load.batch} could not be read, so it cannot be approved. {load.message}")
-        is_snapshot, memory = bool(load.details["is_snapshot"]), Memory.from_bytes(store.state(table))
-        memory = learned(
-            memory, History.loaded(load.details["measures"]).as_approved(), is_snapshot=is_snapshot
-        )
+        is_snapshot, memory = details.is_snapshot, Memory.from_bytes(store.state(table))
+        memory = learned(memory, details.measures.as_approved(), is_snapshot=is_snapshot)
         earlier = predecessors(store, table, load.batch, is_snapshot=is_snapshot)
         state = replace(memory, approvals=memory.approvals + 1).to_bytes()
         return writer.approve(load.id, state=state, replaces=[one.id for one in earlier])

@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dqlab.common import errors
-from dqlab.common.types import Json
 from dqlab.project import checks, summaries
 from dqlab.project.clock import Clock
+from dqlab.project.details import Details
 from dqlab.project.history.measures import History, stamp_of
 from dqlab.project.history.tuning import TUNING
 from dqlab.project.judging import Judgement, as_warning, status_of
@@ -53,59 +53,48 @@ class Intake:
         """A failed load is judged again when this has changed."""
         return f"{self.plan.digest} {self.memory.approvals}"
 
-    def take(self, arrival: Arrival, *, is_retry: bool = False, reads_clock: bool = True) -> Load | None:
-        """None if it is no new load after all. One that `is_retry` is judged again though it is unchanged."""
+    def take(self, arrival: Arrival, again: Load | None = None) -> None:
+        """A failed load that is judged `again` need not have changed."""
         try:
-            return self._take(ReadLoad(arrival, self.plan, self.memory.history), is_retry, reads_clock)
+            load = ReadLoad(arrival, self.plan, self.memory.history)
+            earlier = predecessors(
+                self.store, self.plan.name, arrival.batch, is_snapshot=self.source.is_snapshot
+            )
+            still_open = self.store.loads(self.plan.name, batch=arrival.batch, statuses=OPEN)
+            if again is None and self._is_unchanged(load, earlier, still_open):
+                return
+            memory = replace(self.memory, cursor=self.source.cursor)
+            # A correction is not the next night's load.
+            was_read = any(one.content for one in (*earlier, *still_open))
+            if not was_read or (self.source.is_snapshot and again is None):
+                memory = replace(memory, came=self.clock.arrival(load, memory.came), zone=load.stamps.zone)
+            now = None if arrival.is_followed else self.clock.for_rules(load.stamps.zone)
+            self._judge(load, memory, earlier, Details.of(again).now if again and again.content else now)
         except StillBeingWritten:
-            return None
+            return
         except Exception as cause:  # No load may stop the others, whatever a library makes of it.
-            message = self.source.hide(errors.reason(cause))
-        night = arrival.named or self.clock.wall(self.plan.config.tz)
-        details = {"is_dated": arrival.named is not None, **arrival.details}
-        new = replace(_record(arrival, night.date()), message=message, details=details)
-        self.memory = replace(self.memory, cursor=self.source.cursor)
-        state = self.memory.to_bytes()
-        return self.writer.save(self.clock.run, new, [unreadable(message)], state=state, keys=arrival.keys)
+            self._refuse(arrival, self.source.hide(errors.reason(cause)))
 
-    def _take(self, load: ReadLoad, is_retry: bool, reads_clock: bool) -> Load | None:
-        arrival, table, is_snapshot = load.arrival, self.plan.name, self.source.is_snapshot
-        earlier = predecessors(self.store, table, arrival.batch, is_snapshot=is_snapshot)
-        still_open = self.store.loads(table, batch=arrival.batch, statuses=OPEN)
-        if not is_retry and self._is_unchanged(load, earlier, still_open):
-            return None
-        history = self.memory.history if is_snapshot else self.memory.history.without(arrival.batch)
-        replaced = [one.id for one in earlier]
-        # Its freshness is that of when it came.
-        now = still_open[0].details.get("now") if is_retry and still_open else None
-        now = now if isinstance(now, str) else self.clock.for_rules(load.stamps.zone)
-        judgement = Judgement(
-            load, self.plan, self.plans, self.source, self.store, history, replaced, now, reads_clock
-        )
-        results = judgement.results()
+    def _judge(self, load: ReadLoad, memory: Memory, earlier: list[Load], now: str | None) -> None:
+        arrival, is_snapshot, replaced = load.arrival, self.source.is_snapshot, [one.id for one in earlier]
+        history = memory.history if is_snapshot else memory.history.without(arrival.batch)
+        judgement = Judgement(load, self.plan, self.plans, self.source, self.store, history, replaced, now)
+        results, is_copy = judgement.results(), judgement.original is not None
         # The copy of an unguarded load cannot fail, and still must not count twice.
-        is_copy = judgement.original is not None and not self.plan.rules
-        summary = None if is_copy else self._summary(load, results)
+        counts = bool(self.plan.rules) or not is_copy
+        summary = self._summary(load, results) if counts else None
         status, keys = status_of(results, is_guarded=bool(self.plan.rules)), load.hashes(self.keys)
         night, details = self._night(load, results)
-        memory = replace(self.memory, cursor=self.source.cursor)
-        # A correction is not the next night's load.
-        if not is_retry and (is_snapshot or not any(one.content for one in (*earlier, *still_open))):
-            memory = replace(memory, came=self.clock.arrival(load, memory.came), zone=load.stamps.zone)
         if status in ACCEPTED:
-            memory = memory if is_copy else learned(memory, load.measures, is_snapshot=is_snapshot)
-            replaced += self._corrected(load, keys, night if details["is_dated"] else None)
+            memory = learned(memory, load.measures, is_snapshot=is_snapshot) if counts else memory
+            replaced += self._corrected(load, keys, night if details.is_dated else None)
         else:
-            replaced = [one.id for one in self.store.loads(table, statuses=OPEN) if is_snapshot and one.batch]
-            details |= {"measures": load.measures.saved(), "awaited": judgement.awaited, "basis": self.basis}
-            details |= {"is_snapshot": is_snapshot, "is_copy": judgement.original is not None, "now": now}
-            details["reads_clock"] = reads_clock
-        new = replace(
-            _record(arrival, night), status=status, rows=load.rows, content=load.content, details=details
-        )
-        saved = self.writer.save(
+            replaced = [one.id for one in self._failed()] if is_snapshot else []
+            details = replace(details, measures=load.measures, is_snapshot=is_snapshot, is_copy=is_copy)
+            details = replace(details, basis=self.basis, awaited=judgement.awaited, now=now)
+        self.writer.save(
             self.clock.run,
-            new,
+            replace(_record(arrival, night, details), status=status, rows=load.rows, content=load.content),
             results,
             state=memory.to_bytes(),
             summary=summary,
@@ -113,12 +102,22 @@ class Intake:
             replaces=replaced,
         )
         self.memory = memory
-        return saved
+
+    def _refuse(self, arrival: Arrival, message: str) -> None:
+        night = arrival.named or self.clock.wall(self.plan.config.tz)
+        new = _record(arrival, night.date(), Details(arrival.where, is_dated=arrival.named is not None))
+        self.memory = replace(self.memory, cursor=self.source.cursor)
+        results, state = [unreadable(message)], self.memory.to_bytes()
+        self.writer.save(
+            self.clock.run, replace(new, message=message), results, state=state, keys=arrival.keys
+        )
+
+    def _failed(self) -> list[Load]:
+        return [one for one in self.store.loads(self.plan.name, statuses=OPEN) if one.batch]
 
     def _is_unchanged(self, load: ReadLoad, accepted: list[Load], still_open: list[Load]) -> bool:
         """Whether it has the rows that it had. If those had passed, a failure since then is over."""
         arrival = load.arrival
-        # A dated snapshot is a night's load, even if nothing has changed.
         if any(one.content == load.content and one.batch == arrival.batch for one in accepted):
             self.writer.close([one.id for one in still_open])
         elif not any(one.content == load.content and one.status == "failed" for one in still_open):
@@ -137,23 +136,22 @@ class Intake:
             results.append(as_warning(checks.SUMMARISED.result(str(cause), fails=True)))
             return None
 
-    def _night(self, load: ReadLoad, results: list[Result]) -> tuple[dt.date, dict[str, Json]]:
+    def _night(self, load: ReadLoad, results: list[Result]) -> tuple[dt.date, Details]:
         """The date in its name, or else of its stamps if they can be trusted, or else of the run."""
         extent, night = load.measures.extents[-1], load.arrival.named
-        details: dict[str, Json] = dict(load.arrival.details)
+        dates: list[str] = []
         has_strays = any(
             one.kind == checks.USUAL_TIMES.kind and one.status in (FAILED, WARNED) for one in results
         )
         if not (extent.first is None or extent.last is None or has_strays or self.source.is_snapshot):
-            details["dates"] = [stamp_of(day).date().isoformat() for day in (extent.first, extent.last)]
+            dates = [stamp_of(day).date().isoformat() for day in (extent.first, extent.last)]
             night = night or stamp_of(extent.last if extent.span > 1 else extent.moment or extent.last)
-        return (night or self.clock.wall(self.plan.config.tz)).date(), details | {
-            "is_dated": night is not None
-        }
+        details = Details(load.arrival.where, is_dated=night is not None, dates=dates)
+        return (night or self.clock.wall(self.plan.config.tz)).date(), details
 
     def _corrected(self, load: ReadLoad, keys: Mapping[str, np.ndarray], night: dt.date | None) -> list[int]:
         """The failed loads that this one stands in for: it has most of their keys, or their only night."""
-        failed = [one for one in self.store.loads(self.plan.name, statuses=OPEN) if one.batch]
+        failed = self._failed()
         if not failed or self.source.is_snapshot:
             return [one.id for one in failed]
         shared = np.zeros(0, dtype=np.int64)
@@ -168,7 +166,7 @@ class Intake:
             one.id
             for one in failed
             if 2 * np.count_nonzero(shared == one.id) > (one.rows or np.inf)
-            or (is_nightly and one.night == night and one.details.get("is_dated"))
+            or (is_nightly and one.night == night and Details.of(one).is_dated)
         ]
 
 
@@ -178,7 +176,7 @@ def learned(memory: Memory, load: History, *, is_snapshot: bool) -> Memory:
     return replace(memory, history=earlier.followed_by(load))
 
 
-def _record(arrival: Arrival, night: dt.date) -> NewLoad:
+def _record(arrival: Arrival, night: dt.date, details: Details) -> NewLoad:
     signature, digest = arrival.version
     return NewLoad(
         batch=arrival.batch,
@@ -187,4 +185,5 @@ def _record(arrival: Arrival, night: dt.date) -> NewLoad:
         source=arrival.source,
         signature=signature,
         digest=digest,
+        details=details.saved(),
     )

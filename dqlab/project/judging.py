@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from dqlab.common import display, errors
-from dqlab.common.types import TimeLike
 from dqlab.project import checks
 from dqlab.project.history import columns, size, timing
 from dqlab.project.history.measures import History
@@ -44,6 +43,8 @@ def status_of(results: Collection[Result], *, is_guarded: bool) -> LoadStatus:
 class Judgement:
     """`replaced` are the ids of the accepted loads whose place this one would take.
 
+    With no time as `now`, the rules that read the clock are left out.
+
     After `results`, `awaited` has a parent's name, its key's and some hashes that it lacks, for each one.
     """
 
@@ -54,8 +55,7 @@ class Judgement:
     store: Store
     history: History
     replaced: Collection[int]
-    now: TimeLike | None
-    reads_clock: bool
+    now: str | None
 
     def __post_init__(self) -> None:
         self.awaited: list[tuple[str, str, list[int]]] = []
@@ -91,7 +91,7 @@ class Judgement:
         return not self.load.rows and any(not one.rows for one in self.history.extents)
 
     def _report(self) -> Report:
-        rules = [rule for rule in self.plan.rules if self.reads_clock or not rule.reads_clock]
+        rules = [rule for rule in self.plan.rules if self.now or not rule.reads_clock]
         context = self._context
         in_memory.share_scans(rules, context)
         outcomes = [in_memory.outcome(rule, context) for rule in in_memory.implied_schema(rules, context)]

@@ -17,6 +17,8 @@ _SHOWN_LOADS, _SHOWN_RULES, _SHOWN_ROWS = 10, 10, 5
 _NOTEWORTHY = (FAILED, ERROR, WARNED)
 _COLUMNS = {"table": str, "batch": str, "rule": str, "status": str, "tested": int, "failing": int}
 _COLUMNS |= {"observed": object, "message": str, "kind": str, "severity": str, "is_new": bool}
+_UNGUARDED = {"batch": "", "rule": "", "status": "unguarded", "tested": 0, "failing": 0, "observed": None}
+_UNGUARDED |= {"message": "The table has no rules.", "kind": "", "severity": ""}
 
 
 class JudgedLoad(NamedTuple):
@@ -71,7 +73,9 @@ class RunReport(display.Result):
         return self.passed
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each rule and load. `is_new` is false for a load that is still failed from before.
+        """A row for each rule and load, and one for each table that is "unguarded".
+
+        `is_new` is false for a load that is still failed from an earlier run.
 
         Examples
         --------
@@ -84,6 +88,11 @@ class RunReport(display.Result):
             {"table": load.table, "batch": load.batch, "is_new": self._is_new(load), **result._asdict()}
             for load, results in self._loads()
             for result in results
+        ]
+        rows += [
+            {"table": name, "is_new": True, **_UNGUARDED}
+            for name, table in self._tables.items()
+            if not table.is_guarded
         ]
         return pd.DataFrame(
             {name: pd.Series([row[name] for row in rows], dtype=dtype) for name, dtype in _COLUMNS.items()}
@@ -103,7 +112,7 @@ class RunReport(display.Result):
             {"table": name, "status": table.status, "loads": list(map(self._plain, table.loads))}
             for name, table in self._tables.items()
         ]
-        content = {"version": VERSION, "passed": self.passed, "run": self._run.id}
+        content: dict[str, object] = {"version": VERSION, "passed": self.passed, "run": self._run.id}
         content |= {"time": self._run.time.isoformat(), "tables": tables}
         return json.dumps(content, indent=2, allow_nan=False) + "\n"
 

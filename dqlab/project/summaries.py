@@ -10,6 +10,7 @@ import pandas as pd
 from dqlab.common import display, errors
 from dqlab.common.types import TableLike
 from dqlab.project.config import TableConfig
+from dqlab.project.details import Details
 from dqlab.project.store import OPEN, Store, TableWriter
 from dqlab.quality import DataQuality, load
 
@@ -78,7 +79,7 @@ def _discount_failed_nights(dq: DataQuality, store: Store, table: str) -> None:
     for one in store.loads(table, statuses=OPEN):
         if not one.batch:
             continue
-        first, last = one.details.get("dates") or [one.night.isoformat()] * 2
+        first, last = Details.of(one).dates or [one.night.isoformat()] * 2
         rows = dq.series("rows")
         days = rows.index.tz_localize(None).normalize()
         empty = rows.index[(days >= pd.Timestamp(first)) & (days <= pd.Timestamp(last)) & (rows == 0)]

@@ -364,3 +364,38 @@ def test_a_bad_config_names_its_line(tmp_path, line, words):
     with pytest.raises(dqlab.Error, match=f"line 4: .*{words}") as caught:
         dqlab.Project.load(tmp_path)
     assert "hunter2" not in str(caught.value)
+
+
+def test_partitions_are_columns_and_other_files_are_no_loads(tmp_path):
+    shop = Shop(tmp_path, CONFIG.replace("orders/*.csv", "orders"))
+    for name in ("_SUCCESS", "README.md", "notes.txt"):
+        (tmp_path / "orders" / name).write_text("Hello.")
+    for number, part in enumerate(["north", "south"]):
+        (tmp_path / "orders" / f"shop={part}").mkdir()
+        shop.send(number, name=f"shop={part}/data")
+        assert shop.check().passed
+    assert shop.check().tables["orders"] == "nothing new"
+    assert (shop.rows, shop.project["orders"].metric("distinct", "shop")) == (80, 2)
+    for file in tmp_path.glob("orders/*/data.csv"):
+        file.unlink()
+    assert shop.check().tables["orders"] == "nothing new"
+
+
+def test_dated_snapshots_replace_each_other_in_the_order_of_their_dates(tmp_path):
+    shop = Shop(tmp_path, CONFIG.replace("time: at", "snapshot: true"))
+    for rows, day in ((40, 5), (44, 7), (42, 6)):
+        shop.send(0, night(0, rows), f"2026-01-0{day}")
+        assert shop.check().passed
+    assert shop.rows == 44
+
+
+def test_a_path_from_the_environment_is_not_shown(tmp_path, monkeypatch):
+    shop = Shop(tmp_path, CONFIG.replace("customers.csv", '"${CUSTOMERS}"'))
+    monkeypatch.setenv("CUSTOMERS", str(file := tmp_path / "opensesame.csv"))
+    shown = [repr(shop.check())]
+    file.write_bytes(b"\x1f\x8b broken")
+    shown.append(repr(shop.check()))
+    file.write_text("id\n1\n")
+    assert shop.check().tables["customers"] == "passed"
+    assert "opensesame" not in "".join(shown)
+    assert not any(b"opensesame" in path.read_bytes() for path in tmp_path.glob("dqlab.db*"))

@@ -68,10 +68,15 @@ class History:
         return replace(self, extents=extents, profiles=tuple(p for p in self.profiles if p.batch != batch))
 
     def followed_by(self, load: "History") -> "History":
-        return History(
-            (*self.extents, *load.extents)[-TUNING.kept_loads :],
-            (*self.profiles, *load.profiles)[-TUNING.kept_profiles :],
+        extents, (fewest, most) = (*self.extents, *load.extents), TUNING.kept_loads
+        newest = extents[-1].moment
+        recent = (
+            one
+            for one in extents[-most:-fewest]
+            if one.moment is not None and newest is not None and abs(newest - one.moment) <= TUNING.kept_days
         )
+        profiles = (*self.profiles, *load.profiles)[-TUNING.kept_profiles :]
+        return History((*recent, *extents[-fewest:]), profiles)
 
     def as_approved(self) -> "History":
         extents = tuple(one._replace(is_approved=True) for one in self.extents)

@@ -124,10 +124,13 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
 def _nearest(load: Extent, earlier: Sequence[Extent]) -> tuple[list[Extent], np.ndarray, float]:
     """The load and those near it, in the order of their times; those times; and the usual step in days."""
     loads = [*earlier, load]
-    # A name's date is exact, where the middle of a load's stamps may fall on either side of midnight.
-    by_name = all(one.named is not None for one in loads) and np.median([one.span for one in loads]) > 0.25
-    moments = np.array([one.named if by_name else one.moment for one in loads], dtype=float)
-    step = usual_step(moments, [one.span for one in loads])
+    spans = [one.span for one in loads]
+    moments = np.array([one.moment for one in loads], dtype=float)
+    # The middle of a load's stamps may fall on either side of midnight, or of an hour.
+    if (step := usual_step(moments, spans)) < _ABOUT_A_DAY:
+        moments = np.array([one.first or one.named for one in loads], dtype=float)
+    elif all(one.named is not None for one in loads):
+        moments = np.array([one.named for one in loads], dtype=float)
     near = np.flatnonzero(
         np.abs(moments - moments[-1]) <= max(TUNING.nearest_days, TUNING.fewest_undated * step)
     )

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class HistoryTuning:
-    # The loads whose times and sizes are kept: over a year of nights, or over two weeks of hours.
-    kept_loads: int = 400
+    # The fewest and the most loads whose times and sizes are kept: nine weeks of nights, or 16 days of hours.
+    kept_loads: tuple[int, int] = (63, 400)
+    kept_days: int = 28
     # The loads whose columns are kept. Four weeks hold each weekday four times.
     kept_profiles: int = 28
     # A size is judged by the nearest eight weeks. Older ones tell more of the past than of the season.

@@ -24,7 +24,7 @@ _DATE = re.compile(
 class Arrival:
     """A load that is yet to be read. `read` takes the columns that must stay text, where that is a question.
 
-    `written` is when the source says that it was. `details` are kept with the load for `LoadSource.again`,
+    `written` is when the source says that it was. `where` is kept with the load for `LoadSource.again`,
     and `keys` are hashes that the source will look up.
     """
 
@@ -34,9 +34,9 @@ class Arrival:
     version: SourceVersion = SourceVersion("", "")  # noqa: RUF009 (frozen)
     named: pd.Timestamp | None = None
     written: pd.Timestamp | None = None
-    details: Mapping[str, Json] = field(default_factory=dict)
+    where: str | None = None
     keys: Mapping[str, np.ndarray] = field(default_factory=dict)
-    # Whether a newer load is already waiting.
+    # Whether a newer load is already waiting, so that this one need not be fresh.
     is_followed: bool = False
 
 

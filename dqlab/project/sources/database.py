@@ -14,6 +14,7 @@ from dqlab.io.options import ReadOptions
 from dqlab.io.reading import read
 from dqlab.io.sources.stored import named
 from dqlab.io.types.plan import ReadRequest
+from dqlab.project.details import Details
 from dqlab.project.plan import TablePlan, key_name
 from dqlab.project.sources.base import Arrival, LoadSource
 from dqlab.project.store import ACCEPTED, OPEN, Load, SourceVersion, Store, TableWriter
@@ -28,8 +29,9 @@ _LOOKED_BACK = 8
 
 
 class _Cursor(NamedTuple):
-    """The table's size at the last load, and the newest stamp at each of the latest, as SQL."""
+    """The table's last size, and as SQL the newest stamp in `column` at each of the latest loads."""
 
+    column: str
     rows: int
     marks: list[str]
 
@@ -62,13 +64,15 @@ class DatabaseSource(LoadSource):
             yield self._whole()
         else:
             yield from self._corrected()
-            yield from self._new(_Cursor(*self.cursor) if isinstance(self.cursor, list) else _Cursor(0, []))
+            start = _Cursor(f"{self._name} {self._label}", 0, [])
+            saved = _Cursor(*self.cursor) if isinstance(self.cursor, list) else start
+            yield from self._new(saved if saved.column == start.column else start)
         self._writer.remember({self._name: version})
 
     def again(self, load: Load) -> Arrival | None:
         if self.is_snapshot:
             return self._whole()
-        if not isinstance(condition := load.details.get("where"), str):
+        if (condition := Details.of(load).where) is None:
             return None
         return self._arrival(load.batch, condition, *self._unseen(condition, [load.id]))
 
@@ -104,7 +108,7 @@ class DatabaseSource(LoadSource):
         rows, newest, later = self._first_row(f"SELECT count(*), max({time}), {fresh} FROM {self._table}")
         assert isinstance(rows, int)
         assert isinstance(later, int)
-        self.cursor = [rows, cursor.marks]
+        self.cursor = [cursor.column, rows, cursor.marks]
         if not (expected := max(rows - cursor.rows, later)):
             return
         until = f"{time} <= {_literal(newest)}"
@@ -115,7 +119,7 @@ class DatabaseSource(LoadSource):
             if len(frame) >= expected:
                 break
         marks = cursor.marks if newest is None else list(dict.fromkeys([*cursor.marks, _literal(newest)]))
-        self.cursor = [rows, marks[-_LOOKED_BACK:]]
+        self.cursor = [cursor.column, rows, marks[-_LOOKED_BACK:]]
         if len(frame):
             batch = f"up to {newest}" if later else f"up to {newest}, row {rows}"
             yield self._arrival(batch, condition, frame, keys)
@@ -123,7 +127,7 @@ class DatabaseSource(LoadSource):
     def _arrival(
         self, batch: str, condition: str, frame: pd.DataFrame, keys: dict[str, np.ndarray]
     ) -> Arrival:
-        return Arrival(batch, lambda _: frame, details={"where": condition}, keys=keys)
+        return Arrival(batch, lambda _: frame, where=condition, keys=keys)
 
     def _unseen(self, condition: str, ignoring: list[int]) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
         """The rows that no load has had. A row that was only edited is none: its stamp has no more rows."""

@@ -1,11 +1,13 @@
 """Loads that are files: each of a pattern or a folder, or each version of one file."""
 
 import glob
+import operator
 import os
 import re
+import stat
 from collections.abc import Collection, Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 
 import pandas as pd
@@ -20,125 +22,159 @@ from dqlab.io.sources import locating
 from dqlab.io.sources.stored import Stored
 from dqlab.project.config import TableConfig
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten, date_in
-from dqlab.project.store import Load, SourceVersion, Store, TableWriter
+from dqlab.project.store import ACCEPTED, Load, SourceVersion, Store, TableWriter
 
 # What uploaders call a file until it is whole.
 _UNFINISHED = re.compile(r"(?i)\.(te?mp|part|partial|filepart|crdownload|inprogress|_copying_)$")
+_UNSEEN = SourceVersion("", "")
 _WILDCARD = re.compile(r"[*?\[]")
 
 
 class FileSource(LoadSource):
-    """A load's batch is its path below the folder, so a project can move."""
+    """A load's batch is its path below the `_root`, so a project can move."""
 
     def __init__(self, config: TableConfig, folder: Path, store: Store, writer: TableWriter) -> None:
         assert config.source is not None
         super().__init__(config)
-        self._store, self._writer = store, writer
+        self._store, self._writer, self._folder = store, writer, folder
         self._address = Address.fill(config.source, "Its source")
+        self._has_variables = "${" in config.source
         text = os.path.expanduser(self._address.text)
-        self._is_local = "://" not in text
-        self._path = text
-        if self._is_local and not os.path.isabs(text):
-            self._path = f"{folder}/{text}"
-        self._folder, self._written = folder, text
-        self._files: dict[str, Stored] | None = None
+        self._is_local, name = "://" not in text, split_url(text)[0].replace(os.sep, "/")
+        wildcard = _WILDCARD.search(name)
+        cut = name.rfind("/", 0, wildcard.start()) + 1 if wildcard else len(name)
+        # The file or folder itself, or the folder before the first wildcard; and the pattern below that.
+        self._root, self._pattern, self._path = name[:cut], name[cut:], text
+        if self._is_local:
+            self._root = os.path.abspath(folder / self._root).replace(os.sep, "/")
+            # The project's own folder may have a bracket in its name, which is no wildcard.
+            self._path = f"{glob.escape(self._root)}/{self._pattern}" if wildcard else self._root
 
-    @property
+    @cached_property
     def is_snapshot(self) -> bool:
-        if self.config.snapshot is not None:
-            return self.config.snapshot
-        name = split_url(self._path)[0]
-        return any(file.name == name for file in self._listed().values())
+        return self._is_one_file if self.config.snapshot is None else self.config.snapshot
 
     def arrivals(self) -> Iterator[Arrival]:
         known, touched = self._store.sources(self._writer.table), dict[str, SourceVersion]()
-        if not (files := self._listed()) and not known:
+        if not self._signatures and not known:
             raise errors.MissingFile(f"Cannot read {self.config.source}: no file matches.")
-        changed = [
-            (batch, file, signature)
-            for batch, file in files.items()
-            if not (signature := _signature(file)) or signature != known.get(batch, ("",))[0]
+        same = [
+            batch for batch, own in self._signatures.items() if own and own == known.get(batch, _UNSEEN)[0]
         ]
+        if not (changed := self._signatures.keys() - same):
+            return
         found = []
-        for batch, file, signature in changed:
-            if not self._has_settled(arrival := self._arrival(batch, file, signature)):
+        dates = filter(None, map(date_in, known)) if self.is_snapshot else ()
+        newest = max(dates, default=None)
+        # One file that is known to be data shows which of the others are.
+        sample = next(([batch] for batch in reversed(same) if known[batch].digest), [])
+        files = self._located([*changed, *sample])
+        endings = {Path(batch).suffix for batch in files}
+        for batch in changed if files else ():
+            if Path(batch).suffix not in endings:  # It stays no data when the data has been moved on.
+                touched[batch] = SourceVersion(self._signatures[batch], "")
+        for batch, file in files.items():
+            if batch not in changed or not self._has_settled(arrival := self._arrival(batch, file)):
                 continue
-            if batch in known and known[batch].digest == arrival.version.digest != "":
+            # A snapshot that comes late must not replace a newer one.
+            is_outdated = newest is not None and arrival.named is not None and arrival.named < newest
+            if is_outdated or known.get(batch, _UNSEEN).digest == arrival.version.digest != "":
                 touched[batch] = arrival.version
             else:
                 found.append(arrival)
         if touched:
             self._writer.remember(touched)
         if all(one.named is not None for one in found):
-            found.sort(key=lambda one: one.named)
+            found.sort(key=operator.attrgetter("named"))
         yield from (replace(one, is_followed=one is not found[-1]) for one in found)
 
     def again(self, load: Load) -> Arrival | None:
-        file = self._listed().get(load.source)
-        return file and self._arrival(load.source, file, _signature(file))
+        file = self._located([load.source]).get(load.source) if load.source in self._signatures else None
+        return None if file is None else self._arrival(load.source, file)
 
     def is_withdrawn(self, load: Load) -> bool:
-        return bool(load.source) and load.source not in self._listed()
+        return bool(load.source) and load.source not in self._signatures
 
     def hide(self, message: str) -> str:
-        has_secrets = not self._is_local or "${" in (self.config.source or "")
-        return f"{self._address.hide(message)}." if has_secrets else message.replace(f"{self._folder}/", "")
+        if self._has_variables or not self._is_local:
+            return f"{self._address.hide(message)}."
+        return message.replace(f"{self._folder}/", "")
 
-    def _listed(self) -> dict[str, Stored]:
-        if self._files is None:
-            root = self._root()
+    @cached_property
+    def _is_one_file(self) -> bool:
+        if self._pattern:
+            return False
+        if not self._is_local:
+            return any(file.name == self._root for file in self._all.values())
+        return not os.path.isdir(self._root) and (os.path.exists(self._root) or bool(Path(self._root).suffix))
+
+    @cached_property
+    def _signatures(self) -> dict[str, str]:
+        """Of all that fits, whether it is data or not. This is all that a run does for an old file."""
+        if not self._is_local or not os.path.isdir(self._root):
+            return {batch: _signature(file) for batch, file in self._all.items()}
+        found = {}
+        for batch in glob.iglob(self._pattern or "**/*", root_dir=self._root, recursive=True):
             try:
-                files = locating.locate(self._pattern(), [])
-            except (errors.MissingFile, errors.BadValue):
-                # A folder whose files have all been moved on is not missing.
-                if not (self._is_local and os.path.isdir(root) and self._is_empty(root)):
-                    raise
-                files = []
-            self._files = {
-                file.name.removeprefix(root).lstrip("/") or file.name.rpartition("/")[2]: file
-                for file in files
-                if not _UNFINISHED.search(file.name)
-            }
-        return self._files
+                status = os.stat(f"{self._root}/{batch}")
+            except OSError:  # A broken link is reported when it is read.
+                found[batch] = ""
+                continue
+            if stat.S_ISREG(status.st_mode):
+                found[batch] = f"{status.st_size} {status.st_mtime_ns}"
+        return found if os.sep == "/" else {batch.replace(os.sep, "/"): own for batch, own in found.items()}
 
-    def _pattern(self) -> str:
-        """The project's own folder may have a bracket in its name, which is no wildcard."""
-        is_relative = self._path != self._written and _WILDCARD.search(self._written)
-        return f"{glob.escape(str(self._folder))}/{self._written}" if is_relative else self._path
+    @cached_property
+    def _all(self) -> dict[str, Stored]:
+        return self._by_batch(locating.locate(self._path, []))
 
-    def _root(self) -> str:
-        """The file or folder itself, or the folder before the first wildcard."""
-        name = split_url(self._path)[0].replace(os.sep, "/")
-        own = len(self._path) - len(self._written)
-        found = _WILDCARD.search(name, own)
-        return name[: name.rfind("/", 0, found.start()) + 1] if found else name
+    def _located(self, batches: Collection[str]) -> dict[str, Stored]:
+        """Those that are data, in the order of their names."""
+        if not self._is_local or self._is_one_file:
+            return self._all
+        try:
+            return self._by_batch(locating.locate(self._path, [], [f"{self._root}/{one}" for one in batches]))
+        except errors.MissingFile:
+            # What is left when a folder's files have all been moved on, such as _SUCCESS, is no fault.
+            if not self._store.loads(self._writer.table, statuses=ACCEPTED, last=1):
+                raise
+            return {}
 
-    def _is_empty(self, root: str) -> bool:
-        pattern = self._pattern() if _WILDCARD.search(self._written) else f"{glob.escape(root)}/**/*.*"
-        return not any(glob.iglob(pattern, recursive=True))
+    def _by_batch(self, files: list[Stored]) -> dict[str, Stored]:
+        name = self._root.rpartition("/")[2]
+        if name not in (self.config.source or ""):  # It comes from the environment.
+            name = self._writer.table
+        return {
+            file.name.removeprefix(self._root).lstrip("/") or name: file
+            for file in files
+            if not _UNFINISHED.search(file.name)
+        }
 
     def _has_settled(self, arrival: Arrival) -> bool:
         if self.config.settle is None or arrival.written is None:
             return True
         return bool(arrival.written + self.config.settle.length <= pd.Timestamp.now("UTC"))
 
-    def _arrival(self, batch: str, file: Stored, signature: str) -> Arrival:
+    def _arrival(self, batch: str, file: Stored) -> Arrival:
+        signature = _signature(file)
         try:
             digest, modified = file.digest(), file.info().mtime_ns
         except OSError:  # Reading it will tell why, as an error of this load alone.
             digest, modified = "", None
         return Arrival(
             batch,
-            partial(self._read, file, signature),
+            partial(self._read, batch, file, signature),
             batch,
             SourceVersion(signature, digest),
             date_in(batch),
             None if modified is None else pd.Timestamp(modified, tz="UTC"),
         )
 
-    def _read(self, file: Stored, signature: str, as_text: Collection[str]) -> pd.DataFrame:
+    def _read(self, batch: str, file: Stored, signature: str, as_text: Collection[str]) -> pd.DataFrame:
         try:
-            return frame_of(whole.load(Opened(file.name, self.config.reading, file), as_text=as_text))
+            # Warnings and errors give the file's name.
+            shown = replace(file, name=batch) if self._has_variables else file
+            return frame_of(whole.load(Opened(shown.name, self.config.reading, shown), as_text=as_text))
         finally:
             if _signature(file) != signature:
                 raise StillBeingWritten
