@@ -8,10 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.api.extensions import ExtensionDtype
 
+from dqlab.common import parallel
 from dqlab.table.exact import LARGEST_SAFE
 from dqlab.table.kinds import has_wall_clock
 
 _NULLABLE = {pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}
+_ROWS_FOR_THREADS = 50_000
 
 
 def frame_of(
@@ -22,9 +24,11 @@ def frame_of(
     `dtypes` are for columns with gaps. Metadata from pandas is not used.
     """
     nullable = nullable_dtypes(table)
-    columns = [
-        series_of(c, nullable | dict(dtypes or {}) if c.null_count else nullable) for c in table.columns
-    ]
+
+    def series(column: pa.ChunkedArray | pa.Array) -> pd.Series:
+        return series_of(column, nullable | dict(dtypes or {}) if column.null_count else nullable)
+
+    columns = parallel.mapped(series, table.columns, threads=len(table) >= _ROWS_FOR_THREADS)
     frame = pd.DataFrame(dict(enumerate(columns)), index=pd.RangeIndex(len(table)), copy=False)
     frame.columns = pd.Index(table.column_names)
     return frame
