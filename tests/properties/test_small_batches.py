@@ -73,19 +73,20 @@ def test_cells_of_a_batch_with_its_columns_in_another_order():
 
 
 @pytest.mark.parametrize("is_named", [False, True])
-def test_a_one_row_append_keeps_under_a_kilobyte(is_named):
-    dq = dqlab.DataQuality()
-    for number in range(256):
-        dq.append(batch(number), number if is_named else None)
+def test_a_one_row_append_keeps_under_a_kilobyte(is_named, monkeypatch):
+    monkeypatch.setattr(batches, "_JOINED_EVERY", (512, 32))  # The real round of 4,096 would take long.
+    first, dq = dqlab.DataQuality(), dqlab.DataQuality()
+    for number in range(32):  # It fills the libraries' caches.
+        first.append(batch(number), number)
     gc.collect()
     tracemalloc.start()
     try:
         arrow = pa.total_allocated_bytes()
-        for number in range(256, 512):
+        for number in range(512):
             dq.append(batch(number), f"batch {number}" if is_named else None)
         gc.collect()
         kept = tracemalloc.get_traced_memory()[0] + pa.total_allocated_bytes() - arrow
     finally:
         tracemalloc.stop()
-    assert kept / 256 < 1024
+    assert kept / 512 < 1024
     assert dq.metric("sum", "n") == sum(range(512))

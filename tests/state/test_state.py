@@ -254,3 +254,11 @@ def test_importing_and_profiling_load_no_heavy_library():
         "print({'panel', 'altair', 'bokeh', 'ipywidgets', 'scipy', 'sklearn', 'click'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_a_profile_imports_no_repairs_imputers_or_suggestions():
+    script = "import sys, pandas, dqlab; pandas.DataFrame({'a': [1]}).dq.profile(); print(*sys.modules)"
+    found = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True)
+    modules = set(found.stdout.split())
+    assert "dqlab.metrics" in modules
+    assert not modules & {"dqlab.repair", "dqlab.imputation", "dqlab.browsing", "dqlab.validation.suggesting"}
