@@ -68,7 +68,7 @@ def of_decimal_mark(
 
 def of_units(read: pd.DataFrame, key: ColumnKey, is_known: bool) -> Doubt:
     """`read` has each `word`, its `unit` and its `count`. Words after the unit can set rows apart."""
-    tails = read["unit"].map(lambda unit: " ".join(unit.split()[1:]))
+    tails = read["unit"].map({unit: " ".join(unit.split()[1:]) for unit in read["unit"].unique()})
     counts, word = read["count"].groupby(tails).sum(), read["word"].iloc[0]
     if not is_known and _NAME.search(word) and len(counts) == 1:
         return Doubt(

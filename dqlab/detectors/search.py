@@ -17,7 +17,6 @@ from dqlab.common import display, errors, parallel
 from dqlab.detectors import spikes
 from dqlab.detectors.defect import Claim, Defect, flagged
 from dqlab.detectors.dependencies import CodedColumn, Votes, likely_causes, screened_rows
-from dqlab.detectors.evidence import ColumnEvidence
 from dqlab.detectors.finding import Expectation, Finding
 from dqlab.detectors.formulas import Quantity
 from dqlab.detectors.guard import Guard
@@ -28,6 +27,8 @@ from dqlab.meanings.inference import meaning_of
 from dqlab.meanings.sample import distinct_in
 from dqlab.state.options import Options
 from dqlab.state.state import State
+from dqlab.summaries.column import COLUMN
+from dqlab.summaries.request import SummaryRequest
 from dqlab.table import kinds
 from dqlab.table.labels import INDEX, ColumnKey, as_key
 from dqlab.table.meanings import SERIES, Meaning
@@ -169,8 +170,12 @@ class CellSearch:
     @cached_property
     def _repeating(self) -> list[ColumnKey]:
         """The columns that came with enough repeats to have groups."""
-        columns = [ColumnEvidence.of(self.first_state, key) for key in self.keys if self.kinds[key] in _CODED]
-        return [one.key for one in columns if distinct_in(one.summary)[0] < _SURELY_DISTINCT * one.present]
+        needs = [SummaryRequest(COLUMN, (key,)) for key in self.keys if self.kinds[key] in _CODED]
+        return [
+            need.columns[0]
+            for need, own in self.first_state.store.summaries(needs).items()
+            if isinstance(own, Exception) or distinct_in(own)[0] < _SURELY_DISTINCT * own.present[0]
+        ]
 
     def grouping(self) -> dict[ColumnKey, CodedColumn]:
         """The columns with several groups of rows."""

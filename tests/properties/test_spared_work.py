@@ -88,7 +88,7 @@ def test_long_texts_are_compared_whole_where_they_start_alike():
     random = np.random.default_rng(0)
     texts = [" ".join(random.choice(["red", "green", "blue", "été"], 60)) for _ in range(40)]
     for gap in ("  ", " " * 90):
-        odd = [texts[0].upper(), texts[1].replace(" ", gap, 1), f"{texts[2]} again"]
+        odd = [texts[0].upper(), texts[1].replace(" ", gap, 1), f"{texts[2]} again {texts[2]}"]
         cells = pd.DataFrame({"review": [*texts * 3, *odd]}).dq.findings().cells()
         assert cells.query("kind == 'spellings'")["expected"].tolist() == texts[:2]
 

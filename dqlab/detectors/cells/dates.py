@@ -24,6 +24,7 @@ _MIXED = Claim("mixed_dates", "has {cells} with dates in several spellings")
 _AS_TEXT = Claim("dates_as_text", "has {cells} with a date written as text")
 _MOST_VALUES, _MOST_FORMATS = 50_000, 24
 _SPELLINGS = [re.compile(spelling, re.ASCII) for spelling in grammar.SPELLINGS]
+_ONES = str.maketrans("0123456789", "1" * 10)
 _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
 # The fields `first` and `second` are the day and the month, in an order that only the values can show.
 _ORDERS = {True: {"first": "%d", "second": "%m"}, False: {"first": "%m", "second": "%d"}}
@@ -62,8 +63,11 @@ def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     words, placeholders = without_placeholders(escaped(words))
     # The rare spellings are among the values at the end.
     sampled = words[:: -(-len(words) // _MOST_VALUES)]
-    formats = Counter[str]()
-    for word, count in sampled.items():
+    patterns, formats = Counter[str](), Counter[str]()
+    for word, count in zip(sampled.index.tolist(), sampled.tolist(), strict=True):
+        # Only in 20240131 and 31.01.24 does the format go by what the digits are.
+        patterns[word if word.isdigit() or word[2:3] == "." else word.translate(_ONES)] += count
+    for word, count in patterns.items():
         if spelling := _format_of(word):
             formats[spelling] += count
     is_zoned = sum(count for one, count in formats.items() if "%z" in one.lower()) > formats.total() / 2

@@ -33,8 +33,8 @@ _COMMON = 0.2
 _FEWEST_NAMES = 50
 # A value that is padded in every one of this many rows has the padding in its label.
 _LABEL = 20
-# Long texts are first compared on so many characters, of which half are left once spaces are folded.
-_START = 80
+# Long texts are first compared on so many characters at each end.
+_END = 40
 _INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
 _ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  "
 _ID = re.compile(r"[a-z][A-Z]|\d")
@@ -59,31 +59,32 @@ def _folded(text: pa.Array) -> pa.Array:
     return folded
 
 
-def _codes(trimmed: pa.Array) -> np.ndarray:
-    """Equal for spellings that differ only by case or spaces. Long texts mostly differ in their start."""
-    codes, is_alike = np.arange(len(trimmed)), np.ones(len(trimmed), dtype=bool)
-    if trimmed.nbytes > 2 * _START * len(trimmed) > 0:
-        starts = pc.utf8_slice_codeunits(_folded(pc.utf8_slice_codeunits(trimmed, 0, _START)), 0, _START // 2)
-        is_thin = (np.asarray(pc.utf8_length(starts)) < _START // 2) & (
-            np.asarray(pc.binary_length(trimmed)) > _START
-        )
-        if not is_thin.any():
-            first = starts.dictionary_encode().indices.to_numpy()
-            is_alike = np.bincount(first)[first] > 1
-    alike = _folded(trimmed if is_alike.all() else trimmed.filter(is_alike))
-    codes[is_alike] = len(trimmed) + alike.dictionary_encode().indices.to_numpy()
-    return codes
+def _may_be_alike(trimmed: pa.Array) -> np.ndarray:
+    """Most long texts differ from all others at their start or their end, which spares folding them whole."""
+    if trimmed.nbytes <= 4 * _END * len(trimmed) or not len(trimmed):
+        return np.ones(len(trimmed), dtype=bool)
+    keys, is_cut = np.zeros(len(trimmed), dtype=np.int64), np.asarray(pc.binary_length(trimmed)) > 2 * _END
+    for read, kept in (((0, 2 * _END), (0, _END)), ((-2 * _END,), (-_END,))):
+        ends = pc.utf8_slice_codeunits(_folded(pc.utf8_slice_codeunits(trimmed, *read)), *kept)
+        # If it was mostly spaces, a spelling with fewer shows more of the text.
+        if not np.any(is_cut & (np.asarray(pc.utf8_length(ends)) < _END)):
+            keys = keys * len(keys) + ends.dictionary_encode().indices.to_numpy()
+    _, owners, sizes = np.unique(keys, return_inverse=True, return_counts=True)
+    return sizes[owners] > 1
 
 
 def _groups(labels: pa.Array, counts: np.ndarray) -> tuple[list[Counter[str]], int]:
     """The trimmed spellings that differ only by case or spaces, and how many values differ by more."""
-    codes = _codes(trimmed := pc.utf8_trim_whitespace(labels))
+    is_compared = _may_be_alike(trimmed := pc.utf8_trim_whitespace(labels))
+    if not is_compared.all():
+        trimmed, counts = trimmed.filter(is_compared), counts[is_compared]
+    codes = _folded(trimmed).dictionary_encode().indices.to_numpy()
     sizes = np.bincount(codes)
     shared = np.flatnonzero(sizes[codes] > 1)
     groups: dict[int, Counter[str]] = {}
     for at, word in zip(shared.tolist(), trimmed.take(shared).to_pylist(), strict=True):
         groups.setdefault(codes[at], Counter())[word] += int(counts[at])
-    return [group for group in groups.values() if len(group) > 1], int(np.count_nonzero(sizes))
+    return [group for group in groups.values() if len(group) > 1], len(sizes) + len(labels) - len(trimmed)
 
 
 def case_variants(labels: pa.Array, counts: np.ndarray) -> Variants:
@@ -218,6 +219,13 @@ def padding(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
 @cell_detector("Spellings", Stage.VARIANTS)
 def case(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(words := search.words(key)):
+        return
+    column = ColumnEvidence.of(search.first_state, key)
+    lane, is_as_given = (
+        column.summary.lanes.get(kinds.TEXT),
+        search.frame.columns[key] is search.given.columns[key],
+    )
+    if is_as_given and lane and counts_of(lane).opens is None and not any(column.remembered(_variants_in)):
         return
     careless, meaningful = case_variants(labels := search.labels(key), words.to_numpy())
     if not careless and not meaningful:
