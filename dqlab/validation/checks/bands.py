@@ -273,7 +273,7 @@ class MetricBand(CalendarCheck):
             verdict = "too far out even for" if surely[at] else "which is near enough for"
             return f"{words}, {verdict} a short batch of {display.count(int(parts.rows[at]), 'row')}"
 
-        return Readings(known & (surely == possibly), surely, observed, told)
+        return Readings(known & (surely == possibly), surely, observed, told, lambda at: ranges[of_part[at]])
 
     def _ranges(self, parts: Segments, per: Per) -> tuple[list[_Range], np.ndarray, np.ndarray]:
         """The different pairs of bounds, and each part's pair and season."""

@@ -66,13 +66,14 @@ class Marks(NamedTuple):
 class Readings(NamedTuple):
     """For each part: whether it is `known` if it is `failing`, and what was `observed`.
 
-    `told` puts one part's finding into words.
+    `told` puts one part's finding into words. `band` gives its bounds, if those change with the calendar.
     """
 
     known: np.ndarray
     failing: np.ndarray
     observed: np.ndarray
     told: Callable[[int], str]
+    band: Callable[[int], tuple[object, object]] | None = None
 
 
 @dataclass(frozen=True)

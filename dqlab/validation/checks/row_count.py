@@ -104,7 +104,7 @@ class RowCount(CalendarCheck):
             due = f"at least {low[at]:,.0f}" if rows[at] < low[at] else f"at most {high[at]:,.0f}"
             return f"{words}, and should be {due}" + (f" ({seasons[at]})" if seasons[at] else "")
 
-        return Readings(rows >= 0, failing, rows, told)
+        return Readings(rows >= 0, failing, rows, told, lambda at: (low[at], high[at]))
 
     def excused_if_cut_off(self, parts: Segments) -> bool | np.ndarray:
         return np.asarray(parts.rows <= self._bounds(parts, Per()).high)
