@@ -141,7 +141,8 @@ def test_no_secret_is_stored(store):
 def test_a_file_name_that_is_not_utf8_is_known_again(store):
     name = b"caf\xe9.csv".decode(errors="surrogateescape")
     save(store, name, "failed", fields={"source": name})
-    assert list(store.sources("orders")) == [name]
+    assert list(store.sources("orders")) == list(store.sources("orders", [name, "new.csv"])) == [name]
+    assert store.sources("orders", []) == {}
     assert [load.batch for load in store.loads("orders", batch=name)] == [name]
     assert store.results()["batch"].tolist() == ["caf\\udce9.csv"]
 

@@ -97,11 +97,18 @@ class Store:
                 raise errors.UnknownName(f"The store has no load {number}.")
             return found[0]
 
-    def sources(self, table: str) -> dict[str, SourceVersion]:
-        """Every source that was ever seen, in its latest version."""
+    def sources(self, table: str, among: Collection[str] | None = None) -> dict[str, SourceVersion]:
+        """Every source that was ever seen, or those `among` some, in its latest version."""
+        select = "SELECT source, signature, digest FROM sources WHERE table_name = ?"
         with self._reading() as db:
-            rows = db.execute("SELECT source, signature, digest FROM sources WHERE table_name = ?", (table,))
-            return {schema.name_of(source): SourceVersion(*version) for source, *version in rows}
+            if among is None:
+                rows = db.execute(select, (table,)).fetchall()
+            else:
+                names = map(schema.stored_name, among)
+                rows = [
+                    row for name in names for row in db.execute(f"{select} AND source = ?", (table, name))
+                ]
+        return {schema.name_of(source): SourceVersion(*version) for source, *version in rows}
 
     def state(self, table: str) -> bytes | None:
         return self._content("states WHERE table_name = ?", table, f"the state of {table}")
