@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from dqlab.common.types import Json
 from dqlab.project.history.tuning import TUNING
 from dqlab.table import kinds, times
 from dqlab.table.labels import INDEX, ColumnKey
@@ -91,7 +92,7 @@ class History:
             found[name] = next((one for one in earlier if one.kind != kinds.EMPTY), found[name])
         return found
 
-    def saved(self) -> dict[str, object]:
+    def saved(self) -> dict[str, Json]:
         return {"extents": self.extents, "profiles": self.profiles}
 
     @classmethod
