@@ -45,6 +45,7 @@ def outcome_of(rule: Rule, verdict: Verdict) -> Outcome:
         _segments(verdict, shown) if failing and (parts.count > 1 or parts.is_grouped) else {},
         parts.context.schema.rows,
         verdict.remark,
+        verdict.band(shown[0]) if verdict.band and observed is not None else None,
     )
 
 

@@ -34,6 +34,7 @@ class Verdict:
     observed: np.ndarray | None = None
     rows: np.ndarray | None = None
     remark: str = ""
+    band: Callable[[int], tuple[object, object]] | None = None
 
 
 def tolerated(rule: Rule, tested: int | np.ndarray) -> float | np.ndarray:
@@ -181,7 +182,7 @@ def _of_all_windows(rule: Rule, check: BatchCheck, context: ValidationContext) -
 def _of_readings(parts: Segments, found: Readings, remark: str) -> Verdict:
     failing = found.failing & found.known
     tested, failed = found.known.astype(np.int64), failing.astype(np.int64)
-    return Verdict(parts, tested, failed, failing, found.told, found.observed, remark=remark)
+    return Verdict(parts, tested, failed, failing, found.told, found.observed, remark=remark, band=found.band)
 
 
 def _remark(spans: Spans, sizes: np.ndarray, expected: int | None, judges_untimed: bool) -> str:
