@@ -12,8 +12,8 @@ class Memory:
     """The names of the fields are the saved format.
 
     `came` is when the latest load came, `zone` that of its stamps, and `cursor` is the source's own.
-    `keys` has the keys whose hashes are stored, each with
-    the number of loads that could not be read again when it was first needed.
+    `keys` has the keys whose hashes are stored, each with the number of loads that could not be read
+    again when it was first needed.
     """
 
     history: History = field(default_factory=History)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from dqlab.common import errors
 from dqlab.project.history import measures
@@ -24,13 +25,16 @@ class ReadLoad:
         self.arrival, self._plan, self._is_first = arrival, plan, not history.extents
         was_text = {name for name, column in history.columns.items() if column.kind == kinds.TEXT}
         self._text = files.stated_text(plan.rules) | was_text
-        given = arrival.read(self._text)
-        self.data = frames.snapshot(given)
-        self.pick = frames.row_picker(self.data, given)
+        self.data = frames.snapshot(arrival.read(self._text))
         self.context = ValidationContext(
             *frames.table_of_snapshot(self.data), has_header=bool(arrival.source)
         )
         self.rows = self.context.schema.rows
+
+    def pick(self, positions: np.ndarray) -> pd.DataFrame:
+        if isinstance(self.data, pd.DataFrame):
+            return self.data.take(positions)
+        return self.context.table.take(positions).to_labelled_frame()
 
     @cached_property
     def content(self) -> str:

@@ -92,6 +92,15 @@ def test_a_new_level_needs_one_approval(table):
     assert [table.faults(changed(number)) for number in (22, 23, 24)] == [[]] * 3
 
 
+def test_an_approved_exception_hides_no_later_fault(table):
+    def odd(number):
+        return night(number, 130).eval("price = price * 100")
+
+    assert table.faults(odd(21)) == ["usual_size", "usual_scale"]
+    table.project.approve("t")
+    assert [table.faults(night(22)), table.faults(odd(23))] == [[], ["usual_size", "usual_scale"]]
+
+
 def test_a_first_load_of_many_weeks_tells_a_night_s_size(tmp_path):
     table = Table(tmp_path)
     assert table.faults(pd.concat(map(night, range(35)))) == []

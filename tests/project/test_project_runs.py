@@ -9,6 +9,8 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -238,6 +240,12 @@ def test_frames_are_loads_and_a_retry_is_harmless(shop):
         shop.project.check("order", night(1))
 
 
+@pytest.mark.parametrize("container", [pl.DataFrame, lambda data: pa.table(pl.DataFrame(data)).to_reader()])
+def test_other_containers_show_their_failing_values(shop, container):
+    run = shop.project.check("customers", container({"id": [7, 7], "city": ["Oslo", "Rome"]}))
+    assert "Values: 7. Rows: 1" in repr(run)
+
+
 def test_a_backlog_in_any_order_gives_the_state_of_all_its_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(summaries, "MERGED_AT_ONCE", 3)
     shop, order = Shop(tmp_path), np.random.default_rng(0).permutation(20)
@@ -399,3 +407,12 @@ def test_a_path_from_the_environment_is_not_shown(tmp_path, monkeypatch):
     assert shop.check().tables["customers"] == "passed"
     assert "opensesame" not in "".join(shown)
     assert not any(b"opensesame" in path.read_bytes() for path in tmp_path.glob("dqlab.db*"))
+
+
+def test_one_file_may_be_overwritten_with_each_night_s_rows(tmp_path):
+    shop = Shop(tmp_path, CONFIG.replace("orders/*.csv", "orders/latest.csv, snapshot: false"))
+    verdicts = []
+    for frame in (night(0), night(1, qty=0), night(1), night(2), night(0)):
+        shop.send(0, frame, "latest")
+        verdicts.append(shop.check().passed)
+    assert (verdicts, shop.rows) == ([True, False, True, True, False], 120)

@@ -61,17 +61,22 @@ def _rescaled(load: Profile, earlier: Sequence[Profile], keys: Collection[str]) 
     for name, own in load.columns.items():
         if own.size is None or name in keys:
             continue
-        known = [one.columns[name] for one in earlier if name in one.columns]
-        sizes = [one.size for one in known if one.size is not None]
+        known = [(one.columns[name].size, one.is_approved) for one in earlier if name in one.columns]
+        sizes = [(size, is_approved) for size, is_approved in known if size is not None]
         if len(sizes) < TUNING.fewest_loads:
             continue
-        low, high = min(sizes), max(sizes)
+        levels = _levels(*map(np.array, zip(*sizes, strict=True)))
         # A level may move as far again as it has.
-        margin = max(np.log(TUNING.least_factor), TUNING.clear * own.error, high - low)
-        if not low - margin <= own.size <= high + margin:
-            factor = np.exp(min(abs(own.size - np.median(sizes)), 700))
-            side = "large" if own.size > high else "small"
-            yield (
-                name,
-                f"The values of {name} are about {float(f'{factor:.2g}'):,g} times as {side} as usual.",
-            )
+        margins = [max(np.log(TUNING.least_factor), TUNING.clear * own.error, np.ptp(one)) for one in levels]
+        if all(np.abs(own.size - one).min() > margin for one, margin in zip(levels, margins, strict=True)):
+            step = own.size - np.median(levels[0])
+            factor, side = float(f"{np.exp(min(abs(step), 700)):.2g}"), "large" if step > 0 else "small"
+            yield name, f"The values of {name} are about {factor:,g} times as {side} as usual."
+
+
+def _levels(sizes: np.ndarray, is_approved: np.ndarray) -> list[np.ndarray]:
+    """After an approved jump, the sizes near the latest one; and until the next load, those from before."""
+    jump = np.log(TUNING.least_factor)
+    if not np.any(is_approved[1:] & (np.abs(np.diff(sizes)) > jump)):
+        return [sizes]
+    return [sizes[np.abs(sizes - size) <= jump] for size in (sizes[-2:] if is_approved[-1] else sizes[-1:])]

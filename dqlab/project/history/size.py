@@ -110,10 +110,10 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     centres = [expected]
     if is_peer.sum() < TUNING.settled_season:
         centres += values[is_peer].tolist()
-    # What was approved may be a new level, which the medians will take weeks to follow.
-    misses = values - pattern.level - bands.expected[seasons, pattern.year.of_window]
-    is_recent = np.abs(moments - moments[own]) <= TUNING.approved_for * max(step, 1)
-    centres += (expected + misses[is_recent & np.array([one.is_approved for one in loads])]).tolist()
+    # What was approved may be a new level, which the medians take weeks to follow. The latest load tells.
+    if any(one.is_approved for one in earlier[-TUNING.approved_for :]) and earlier[-1] in loads:
+        misses = values - pattern.level - bands.expected[seasons, pattern.year.of_window]
+        centres.append(expected + misses[loads.index(earlier[-1])])
     # A young band is wide, as it takes the seasons that it cannot yet tell for scatter.
     least = (sizes - pattern.level)[is_peer][-TUNING.settled_season :].min() + pattern.level[own]
     floor = min(least, np.nanmin(centres)) + np.log(TUNING.least_share) - np.exp(-least / 2)

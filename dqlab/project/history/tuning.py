@@ -35,7 +35,7 @@ class HistoryTuning:
     least_season: float = 0.1
     # Until a weekday has come so often, a size near one of its own is usual, whatever the other days show.
     settled_season: int = 4
-    # An approved load stands for a new level while it is among so many of the latest.
+    # For so many loads after an approval, a size near that of the latest load is usual too.
     approved_for: int = 28
     # A mistaken unit is off by a factor of 10 or more, and prices seldom move by a factor of 4 overnight.
     least_factor: float = 4

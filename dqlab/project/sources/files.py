@@ -90,7 +90,14 @@ class FileSource(LoadSource):
 
     def again(self, load: Load) -> Arrival | None:
         file = self._located([load.source]).get(load.source) if load.source in self._signatures else None
-        return None if file is None else self._arrival(load.source, file)
+        if file is None:
+            return None
+        arrival = self._arrival(load.source, file)
+        return (
+            replace(arrival, batch=load.batch)
+            if arrival.version.digest in (load.digest, "") or not load.digest
+            else None
+        )
 
     def is_withdrawn(self, load: Load) -> bool:
         return bool(load.source) and load.source not in self._signatures
@@ -161,13 +168,16 @@ class FileSource(LoadSource):
             digest, modified = file.digest(), file.info().mtime_ns
         except OSError:  # Reading it will tell why, as an error of this load alone.
             digest, modified = "", None
+        written = None if modified is None else pd.Timestamp(modified, tz="UTC")
+        # Each version of a file that is overwritten with new rows is a load of its own.
+        is_reused = self._is_one_file and not self.is_snapshot
         return Arrival(
-            batch,
+            f"{batch} of {written.isoformat() if written else digest}" if is_reused else batch,
             partial(self._read, batch, file, signature),
             batch,
             SourceVersion(signature, digest),
             date_in(batch),
-            None if modified is None else pd.Timestamp(modified, tz="UTC"),
+            written,
         )
 
     def _read(self, batch: str, file: Stored, signature: str, as_text: Collection[str]) -> pd.DataFrame:
