@@ -29,7 +29,7 @@ $(INSTALLED): pyproject.toml extensions/prebuilt/package.json
 	        exit 1; }; \
 	    $(PYTHON) -m venv $(VENV); }
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	$(BIN)/python -m pip install --editable ".[lab,redis,notify,dask,excel]" --group dev $(PINS)
+	$(BIN)/python -m pip install --editable ".[lab,redis,notify,dask,excel,sql]" --group dev $(PINS)
 	@touch $@
 
 # With the venv first on PATH, `!dqlab report` and `!pip` work in a notebook.
