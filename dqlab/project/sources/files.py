@@ -55,8 +55,8 @@ class FileSource(LoadSource):
         return self._is_one_file if self.config.snapshot is None else self.config.snapshot
 
     def arrivals(self) -> Iterator[Arrival]:
-        known, touched = self._store.sources(self._writer.table), dict[str, SourceVersion]()
-        if not self._signatures and not known:
+        known, touched = self._store.sources(self._writer.table, self._signatures), dict[str, SourceVersion]()
+        if not self._signatures and not self._latest():
             raise errors.MissingFile(f"Cannot read {self.config.source}: no file matches.")
         same = [
             batch for batch, own in self._signatures.items() if own and own == known.get(batch, _UNSEEN)[0]
@@ -64,8 +64,7 @@ class FileSource(LoadSource):
         if not (changed := self._signatures.keys() - same):
             return
         found = []
-        dates = filter(None, map(date_in, known)) if self.is_snapshot else ()
-        newest = max(dates, default=None)
+        newest = date_in(latest[0].batch) if self.is_snapshot and (latest := self._latest()) else None
         # One file that is known to be data shows which of the others are.
         sample = next(([batch] for batch in reversed(same) if known[batch].digest), [])
         files = self._located([*changed, *sample])
@@ -143,9 +142,12 @@ class FileSource(LoadSource):
             return self._by_batch(locating.locate(self._path, [], [f"{self._root}/{one}" for one in batches]))
         except errors.MissingFile:
             # What is left when a folder's files have all been moved on, such as _SUCCESS, is no fault.
-            if not self._store.loads(self._writer.table, statuses=ACCEPTED, last=1):
+            if not self._latest():
                 raise
             return {}
+
+    def _latest(self) -> list[Load]:
+        return self._store.loads(self._writer.table, statuses=ACCEPTED, last=1)
 
     def _by_batch(self, files: list[Stored]) -> dict[str, Stored]:
         name = self._root.rpartition("/")[2]
