@@ -129,7 +129,8 @@ class Applicability(display.Result):
             status, messages = (
                 np.full(len(grid), text, dtype=object) for text in (found.status, found.message)
             )
-            return _Windows(status, *np.zeros((2, len(grid)), dtype=np.int64), messages)
+            none = np.zeros(len(grid), dtype=np.int64)
+            return _Windows(status, none, none, messages)
         places = verdict.parts.window_of(np.arange(verdict.parts.count))
         if spans is not history.spans:
             assert spans.index is not None
