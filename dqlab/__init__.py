@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from dqlab.browsing.rows import Rows
     from dqlab.detectors.finding import Finding, Findings
     from dqlab.detectors.score import Score
+    from dqlab.engines.sql.connect import connect
     from dqlab.feeds.monitoring.monitor import Monitor
     from dqlab.imputation.by_task import TaskComparison
     from dqlab.imputation.comparison import Comparison
@@ -96,6 +97,7 @@ __all__ = [
     "TaskComparison",
     "Timestamps",
     "Weights",
+    "connect",
     "datasets",
     "define_imputer",
     "define_metric",
@@ -120,6 +122,7 @@ _HOMES = {
     "Monitor": "feeds.monitoring.monitor",
     "Fixes": "repair.fixes",
     "define_metric": "metrics.users",
+    "connect": "engines.sql.connect",
     "read": "io.reading",
     "scan": "quality.scan",
     "Pipeline": "pipelines.pipeline",

@@ -1,5 +1,6 @@
 import pyarrow as pa
 import pytest
+from databases import postgres_server, sandbox  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 import dqlab

@@ -61,6 +61,10 @@ class FileLocked(FileProblem):
     """Another process has the file's lock, so a later attempt may succeed."""
 
 
+class DatabaseProblem(Error, OSError):
+    """A database cannot be reached, or refuses a query."""
+
+
 class MissingExtra(Error, ImportError):
     """An optional dependency is not installed."""
 

@@ -2,13 +2,7 @@
 
 import contextlib
 import datetime as dt
-import glob
-import os
-import shutil
-import socket
 import sqlite3
-import subprocess
-import tempfile
 from decimal import Decimal
 
 import duckdb
@@ -107,43 +101,18 @@ def test_an_output_is_never_the_database(tmp_path, name):
     assert (result.exit_code, "would overwrite" in result.stderr, path.read_bytes()) == (2, True, b"")
 
 
-@pytest.fixture(scope="module")
-def server():
-    """Its address. PostgreSQL refuses to run as root."""
-    found = [shutil.which("initdb"), *sorted(glob.glob("/usr/lib/postgresql/*/bin/initdb"))]
-    if not (initdb := next(filter(None, found), None)):
-        pytest.skip("needs PostgreSQL's programs")
-    programs, user = os.path.dirname(initdb), "nobody" if os.geteuid() == 0 else None
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def run(program, *words):
-            command = [f"{programs}/{program}", "-D", f"{folder}/data", *words]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        run("initdb", "--auth=trust", "--no-sync", "--username=ann", "--encoding=UTF8", "--no-locale")
-        run("pg_ctl", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {port} -k '' -F", "start")
-        try:
-            yield f"ann@127.0.0.1:{port}/postgres"
-        finally:
-            run("pg_ctl", "-m", "immediate", "stop")
-
-
 @pytest.fixture(params=["psycopg", "sqlalchemy", "adbc"])
-def connect(request, server):
+def connect(request, postgres_server):
     """Gives a connection, and a function that runs a statement on it."""
     driver = pytest.importorskip("adbc_driver_postgresql.dbapi" if request.param == "adbc" else "psycopg")
 
     def opened(autocommit=False):
         if request.param != "sqlalchemy":
-            connection = driver.connect(f"postgresql://{server}", autocommit=autocommit)
+            connection = driver.connect(f"postgresql://{postgres_server}", autocommit=autocommit)
             stack.callback(connection.close)
             return connection, stack.enter_context(connection.cursor()).execute
         level = "AUTOCOMMIT" if autocommit else None
-        engine = sqlalchemy.create_engine(f"postgresql+psycopg://{server}", isolation_level=level)
+        engine = sqlalchemy.create_engine(f"postgresql+psycopg://{postgres_server}", isolation_level=level)
         stack.callback(engine.dispose)
         connection = stack.enter_context(engine.connect())
         return connection, connection.exec_driver_sql
@@ -193,8 +162,8 @@ def test_what_a_query_writes_is_left_for_the_user_to_commit(connect):
         assert len(dqlab.read("select * from log", connection=connection)) == rows
 
 
-def test_psycopg_fetches_from_a_cursor_on_the_server(server):
-    with pytest.importorskip("psycopg").connect(f"postgresql://{server}") as connection:
+def test_psycopg_fetches_from_a_cursor_on_the_server(postgres_server):
+    with pytest.importorskip("psycopg").connect(f"postgresql://{postgres_server}") as connection:
         rows = reader.batches(connection, "select 1 / (n - 9) from generate_series(1, 30) n")
         assert len(next(rows)) == 4  # The ninth row, which fails, has not been computed.
         rows.close()
@@ -227,8 +196,10 @@ def test_postgresql_types(connect, tmp_path):
     assert dqlab.Suite([rules.between("net", 0, 2000)]).validate(query, connection=connection).passed
 
 
-def test_money_through_adbc_is_an_amount(server):
-    with pytest.importorskip("adbc_driver_postgresql.dbapi").connect(f"postgresql://{server}") as connection:
+def test_money_through_adbc_is_an_amount(postgres_server):
+    with pytest.importorskip("adbc_driver_postgresql.dbapi").connect(
+        f"postgresql://{postgres_server}"
+    ) as connection:
         query = "select unnest(array['1234.5', '-0.07', null]::money[]) as net"
         assert dqlab.read(query, connection=connection)["net"].tolist() == [
             Decimal("1234.5"),

@@ -19,7 +19,9 @@ from dqlab.io.databases import driver_types
 from dqlab.io.types import widening
 
 if TYPE_CHECKING:
+    import duckdb
     import psycopg
+    from adbc_driver_manager import dbapi
 
 Rows = Sequence[Sequence[object] | Mapping[str, object]]
 
@@ -57,6 +59,14 @@ def is_instance(value: object, *classes: str) -> bool:
     return any(isinstance(value, getattr(sys.modules.get(module), name, ())) for module, _, name in places)
 
 
+def is_duckdb(connection: object) -> TypeGuard["duckdb.DuckDBPyConnection"]:
+    return is_instance(connection, "duckdb.DuckDBPyConnection")
+
+
+def is_adbc(connection: object) -> TypeGuard["dbapi.Connection"]:
+    return is_instance(connection, "adbc_driver_manager.dbapi.Connection")
+
+
 def is_psycopg(connection: Any) -> TypeGuard["psycopg.Connection"]:
     """Redshift, which has no savepoints, calls itself version 8."""
     is_driver = is_instance(connection, "psycopg.Connection", "psycopg2.extensions.connection")
@@ -65,20 +75,27 @@ def is_psycopg(connection: Any) -> TypeGuard["psycopg.Connection"]:
 
 @contextlib.contextmanager
 def psycopg_rows(
-    connection: "psycopg.Connection", text: str
+    connection: "psycopg.Connection", text: str, *, is_small: bool = False
 ) -> Iterator[tuple[Sequence["psycopg.Column"], Callable[[int], Rows]]]:
-    """Gives the description of the columns, and a function that fetches so many rows."""
+    """Gives the description of the columns, and a function that fetches so many rows.
+
+    A result that `is_small` needs no cursor, and the caller then sees to the transaction.
+    """
     is_idle, is_version_3 = not is_in_transaction(connection), is_instance(connection, "psycopg.Connection")
     with connection.cursor() as cursor, contextlib.ExitStack() as stack:
         if is_version_3:
             from psycopg.rows import tuple_row
 
             cursor.row_factory = tuple_row
+        if is_small:
+            cursor.execute(text)
+            yield cursor.description or (), cursor.fetchmany
+            return
         if is_idle and connection.autocommit:
             cursor.execute("BEGIN")
-            stack.callback(_quietly, cursor.execute, "COMMIT")
+            stack.callback(quietly, cursor.execute, "COMMIT")
         elif is_idle:
-            stack.callback(_quietly, _end_transaction, connection)
+            stack.callback(quietly, _end_transaction, connection)
         name = stack.enter_context(_savepoint(cursor.execute))
         try:
             cursor.execute(f"DECLARE {name} NO SCROLL CURSOR FOR {text}")
@@ -123,7 +140,7 @@ def adbc_transaction(connection: Any) -> Iterator[None]:
         yield
     finally:
         if is_ours:
-            _quietly(_end_transaction, connection)
+            quietly(_end_transaction, connection)
 
 
 def check_money(cursor: DbApiCursor) -> None:
@@ -151,13 +168,13 @@ def _savepoint(execute: Callable[[str], object]) -> Iterator[str]:
     try:
         yield name
     except BaseException:
-        _quietly(execute, f"ROLLBACK TO {name}")
+        quietly(execute, f"ROLLBACK TO {name}")
         raise
     finally:
-        _quietly(execute, f"RELEASE {name}")
+        quietly(execute, f"RELEASE {name}")
 
 
-def _quietly(call: Callable[..., object], *arguments: object) -> None:
+def quietly(call: Callable[..., object], *arguments: object) -> None:
     """On a broken connection, the error that broke it is the one to report."""
     with contextlib.suppress(Exception):
         call(*arguments)

@@ -133,9 +133,9 @@ def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]
             yield from _of_sqlalchemy(own, text)
     elif is_instance(connection, "sqlalchemy.Connection"):
         yield from _of_sqlalchemy(connection, text)
-    elif is_instance(connection, "duckdb.DuckDBPyConnection"):
+    elif postgres.is_duckdb(connection):
         yield from _of_duckdb(connection, text)
-    elif is_instance(connection, "adbc_driver_manager.dbapi.Connection"):
+    elif postgres.is_adbc(connection):
         yield from _of_adbc(connection, text)
     elif postgres.is_psycopg(connection):
         with postgres.psycopg_rows(connection, text) as (columns, fetch):
@@ -143,6 +143,29 @@ def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]
     else:
         with contextlib.closing(connection.cursor()) as cursor:
             yield from _of_rows(_executed(cursor, text), cursor.fetchmany)
+
+
+def whole(driver: object, text: str) -> pa.Table:
+    """A small result, within a transaction that the caller ends."""
+    if postgres.is_psycopg(driver):
+        with postgres.psycopg_rows(driver, text, is_small=True) as (columns, fetch):
+            found = list(
+                _of_rows([one.name for one in columns], fetch, list(map(postgres.declared, columns)))
+            )
+    else:
+        found = list(batches(driver, text))
+    return joined(found)
+
+
+def joined(found: Sequence[pa.RecordBatch]) -> pa.Table:
+    """Batches of Python's values can differ in their types, as JSON does from row to row."""
+    arrays = []
+    for at, name in enumerate(names := found[0].schema.names):
+        parts = [batch.column(at) for batch in found]
+        if len({part.type for part in parts}) > 1:
+            parts = [cells.array_of([value for part in parts for value in part.to_pylist()], name)]
+        arrays.append(pa.chunked_array(parts))
+    return pa.table(arrays, names)
 
 
 def _of_sqlalchemy(connection: "sqlalchemy.Connection", text: str) -> Iterator[pa.RecordBatch]:

@@ -1,0 +1,88 @@
+"""Running SQLGlot's queries on one connection: read-only, one thread at a time, with clear errors."""
+
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Generator, Iterator
+from pathlib import Path
+
+import pyarrow as pa
+from sqlglot import ErrorLevel, exp
+
+from dqlab.common import errors
+from dqlab.common.secrets import scrub, split_url
+from dqlab.io.databases import connecting, postgres, reader, snapshots
+from dqlab.io.sources.stored import brief
+
+
+class Session:
+    """`dialect` is "duckdb", "postgres" or "sqlite". `name` has no login in it."""
+
+    def __init__(self, database: object, folder: Path = Path()) -> None:
+        self.name, self._secrets = "the database", tuple[str, ...]()
+        self.files: list[Path] = []
+        self._close: weakref.finalize[[], Session] | None = None
+        if isinstance(database, str | os.PathLike):
+            self.name, self._secrets = split_url(address := os.fspath(database))
+            try:
+                opened = connecting.connect(address, folder)
+            except errors.BadValue as cause:
+                raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
+            database, self.files = opened.connection, opened.files
+            self._close = weakref.finalize(self, postgres.quietly, opened.connection.close)
+        self._connection, self._is_closed = database, False
+        self._driver: object = None
+        self._lock = threading.RLock()
+        with self._reporting(), snapshots.driver_of(database) as driver:
+            self.dialect, self.is_adbc = snapshots.dialect_of(driver), postgres.is_adbc(driver)
+
+    def close(self) -> None:
+        """Close the connection, if dqlab opened it. One that you passed stays open."""
+        self._is_closed = True
+        if self._close is not None:
+            self._close()
+
+    @contextlib.contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """The queries within it share one read-only transaction. Other threads wait."""
+        with self._lock, contextlib.ExitStack() as stack:
+            if self._is_closed:
+                raise errors.DatabaseProblem(f"The connection to {self.name} is closed. Connect again.")
+            if self._driver is None:
+                with self._reporting():
+                    driver = stack.enter_context(snapshots.driver_of(self._connection))
+                    stack.enter_context(snapshots.read_only(driver, self.dialect))
+                self._driver = driver
+                stack.callback(setattr, self, "_driver", None)
+            yield
+
+    def sql(self, query: exp.Expression) -> str:
+        """The text that is sent for a query."""
+        return query.sql(self.dialect, unsupported_level=ErrorLevel.RAISE)
+
+    def fetch(self, query: exp.Expression) -> pa.Table:
+        """A result that is known to be small. It needs no cursor, so PostgreSQL may work in parallel."""
+        with self.snapshot(), self._reporting():
+            return reader.whole(self._driver, self.sql(query))
+
+    def records(self, query: exp.Expression) -> list[tuple[object, ...]]:
+        """`fetch`, as Python's values."""
+        return list(zip(*(column.to_pylist() for column in self.fetch(query).columns), strict=True))
+
+    def batches(self, query: exp.Expression) -> Generator[pa.RecordBatch, None, None]:
+        """At least one. Read them through, or close the generator, before the next query."""
+        with self.snapshot(), self._reporting():
+            yield from reader.batches(self._driver, self.sql(query))
+
+    @contextlib.contextmanager
+    def _reporting(self) -> Iterator[None]:
+        try:
+            yield
+        except errors.Error:
+            raise
+        except Exception as cause:  # Each driver has exceptions of its own.
+            if isinstance(cause.__cause__ or cause.__context__, KeyboardInterrupt):
+                raise KeyboardInterrupt from None
+            said = brief(Exception(scrub(str(cause), self._secrets)))
+            raise errors.DatabaseProblem(f"Cannot read from {self.name}: {said}.") from None

@@ -1,0 +1,110 @@
+"""A table, a view or a query in a database."""
+
+import contextlib
+from collections.abc import Generator, Sequence
+from functools import cached_property
+
+import pandas as pd
+import pyarrow as pa
+from sqlglot import exp
+
+from dqlab.common import errors
+from dqlab.engines.sql import catalogue, users_sql
+from dqlab.engines.sql.building import ALIAS
+from dqlab.engines.sql.columns import DatabaseColumn, columns_of
+from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.values import in_memory
+from dqlab.io.databases import reader
+from dqlab.table import to_pandas
+
+
+class DatabaseTable:
+    """Rows that stay in the database: `db["orders"]` or `db.query(...)`.
+
+    It learns its columns and keys once. Take it from the database again after they change.
+
+    Examples
+    --------
+    >>> import duckdb
+    >>> numbers = dqlab.connect(duckdb.connect()).query("select range as n from range(5)")
+    >>> numbers.where("n > 2").to_frame()["n"].tolist()
+    [3, 4]
+    """
+
+    def __init__(
+        self,
+        database: Session,
+        name: str,
+        source: exp.Table | exp.Subquery,
+        entry: catalogue.Entry | None = None,
+        narrowed: "tuple[DatabaseTable, exp.Expression] | None" = None,
+    ) -> None:
+        self.database, self.name = database, name
+        self._source, self._entry, self._narrowed = source, entry, narrowed
+
+    @cached_property
+    def columns(self) -> dict[str, DatabaseColumn]:
+        """The columns by their names, in order."""
+        return self._narrowed[0].columns if self._narrowed else columns_of(self.database, self.select())
+
+    def column(self, name: object) -> DatabaseColumn:
+        """One column, or an error that names the nearest."""
+        if not isinstance(name, str) or name not in self.columns:
+            raise errors.unknown("column", name, self.columns)
+        return self.columns[name]
+
+    @cached_property
+    def _keys(self) -> catalogue.Keys:
+        return catalogue.keys_of(self.database, self._entry) if self._entry else catalogue.Keys()
+
+    @property
+    def primary_key(self) -> tuple[str, ...]:
+        """The columns of the declared primary key. A view or a query has none."""
+        return self._keys.primary
+
+    @property
+    def foreign_keys(self) -> tuple[catalogue.ForeignKey, ...]:
+        """The declared foreign keys."""
+        return self._keys.foreign
+
+    def where(self, condition: str | exp.Expression) -> "DatabaseTable":
+        """The rows that meet a condition, in the database's own SQL."""
+        if not isinstance(condition, exp.Expression):
+            condition = users_sql.condition(condition, self.database.dialect)
+        return DatabaseTable(self.database, self.name, self._source, self._entry, (self, condition))
+
+    def select(self, *expressions: exp.Expression) -> exp.Select:
+        """A SQLGlot query on these rows, in which the table is called `t`."""
+        if self._narrowed:
+            return self._narrowed[0].select(*expressions).where(self._narrowed[1].copy(), copy=False)
+        source = self._source.copy()
+        source.set("alias", exp.TableAlias(this=exp.to_identifier(ALIAS)))
+        return exp.Select(expressions=[one.copy() for one in expressions]).from_(source, copy=False)
+
+    def count(self) -> int:
+        """The number of rows now."""
+        return int(self.database.fetch(self.select(exp.Count(this=exp.Star())))[0][0].as_py())
+
+    def select_values(self, names: Sequence[str] | None = None) -> exp.Select:
+        """The query for some columns, or all. Add an order or a limit, and pass it to `batches`."""
+        columns = self.columns.values() if names is None else map(self.column, names)
+        return self.select(*(exp.alias_(one.value, one.name, quoted=True) for one in columns))
+
+    def batches(self, query: exp.Select | None = None) -> Generator[pa.RecordBatch, None, None]:
+        """The rows, or those of a query. A result named as a column gets that column's type in memory."""
+        columns = self.columns
+        with contextlib.closing(self.database.batches(query or self.select_values())) as found:
+            for batch in found:
+                names = batch.schema.names
+                arrays = [
+                    in_memory(values, columns[name]) if name in columns else values
+                    for name, values in zip(names, batch.columns, strict=True)
+                ]
+                yield pa.record_batch(arrays, names)
+
+    def to_frame(self, query: exp.Select | None = None) -> pd.DataFrame:
+        """Fetch all rows into a pandas frame, or those of a query made with `select_values`."""
+        return to_pandas.frame_of(reader.joined(list(self.batches(query))), {})
+
+    def __repr__(self) -> str:
+        return f"<DatabaseTable: {self.name} in {self.database.name}>"
