@@ -8,9 +8,13 @@ The two projects are then run in turn, so that both meet the same machine.
 
 import argparse
 import itertools
+import os
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -49,12 +53,20 @@ def seconds(folder: Path) -> float:
     return time.process_time() - start
 
 
-def compare(case: str, sizes: dict[Path, int], every: pd.Timedelta) -> None:
+def seconds_of_command(folder: Path) -> float:
+    start = os.times()
+    code = "from dqlab.cli import main; main()"
+    subprocess.run([sys.executable, "-c", code, "check"], cwd=folder, check=True, capture_output=True)
+    end = os.times()
+    return end.children_user + end.children_system - start.children_user - start.children_system
+
+
+def compare(case: str, sizes: dict[Path, int], every: pd.Timedelta, timed: Callable[[Path], float]) -> None:
     new, idle = ({folder: list[float]() for folder in sizes} for _ in range(2))
     for step, (folder, size) in itertools.product(range(TIMED), sizes.items()):
         send(folder, size + step, every)
-        new[folder].append(seconds(folder))
-        idle[folder].append(seconds(folder))
+        new[folder].append(timed(folder))
+        idle[folder].append(timed(folder))
     for name, found in (("one new load", new), ("nothing new", idle)):
         early, late = (1000 * statistics.median(own) for own in found.values())
         print(f"{case}, {name}: {early:.0f} ms at run 10, and {late:.0f} ms later ({late / early:.2f} times)")
@@ -65,18 +77,14 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=10_000)
     parser.add_argument("--every", type=pd.Timedelta, default="1D")
     given = parser.parse_args()
+    cases = {"the command": seconds_of_command, "files stay": seconds, "files are moved on": seconds}
     with tempfile.TemporaryDirectory() as top:
-        sizes = {Path(top, "early"): 5, Path(top, "late"): given.runs}
-        for folder, size in sizes.items():
-            grown(folder, size, given.every)
-        compare("files stay", sizes, given.every)
-        for file in Path(top).glob("*/orders/*"):
-            file.unlink()
-        # A young project again, since the first has had its tenth run.
-        grown(Path(top, "young"), 5, given.every)
-        compare(
-            "files are moved on", {Path(top, "young"): 5, Path(top, "late"): given.runs + TIMED}, given.every
-        )
+        grown(late := Path(top, "late"), given.runs, given.every)
+        for at, (case, timed) in enumerate(cases.items()):
+            grown(young := Path(top, case), 10 - TIMED // 2, given.every)
+            for file in late.glob("orders/*") if case == "files are moved on" else ():
+                file.unlink()
+            compare(case, {young: 10 - TIMED // 2, late: given.runs + at * TIMED}, given.every, timed)
 
 
 if __name__ == "__main__":
