@@ -165,4 +165,6 @@ def _among(values: Operand, given: tuple[object, ...]) -> Operand:
     listed = pa.array(np.array([_like(pa.scalar(item), values).as_py() for item in given], dtype=object))
     if len(listed):
         pc.equal(values, listed[0])  # is_in would turn numbers into text, where == refuses.
+    if pa.types.is_floating(values.type):  # is_in tells -0.0 from 0.0, and their sum is 0.0.
+        values, listed = (pc.add(one, 0.0) for one in (values, listed))
     return pc.is_in(values, listed if len(listed) else listed.cast(values.type))
