@@ -46,7 +46,8 @@ def lane_quantile(lane: TypedSummary, q: float) -> MetricValues:
     if not len(counts.values):
         return MetricValues(lane.count, known)
     position = q * np.maximum(lane.count - 1, 0)
-    first, share = np.floor(position).astype(np.int64), position % 1
+    first = position.astype(np.int64)
+    share = position - first
     ranks = np.minimum(counts.row_bounds[:-1] + first, counts.row_bounds[-1] - 1)
     below = counts.order_statistics(ranks)
     above = counts.order_statistics(ranks + (share > 0)) if share.any() else below

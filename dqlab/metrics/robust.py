@@ -31,8 +31,11 @@ class RankedValues(NamedTuple):
 
     def in_cells(self, ranks: np.ndarray, cells: np.ndarray, count: np.ndarray) -> "SortedCells":
         """Each of these ranks goes to its cell. `count` has the cells' sizes."""
-        keys = np.sort(cells.astype(np.int64) << 32 | ranks)
-        return SortedCells(self.rising[keys & 0xFFFFFFFF], ragged.bounds_of(count))
+        keys = np.left_shift(cells, 32, dtype=np.int64)
+        keys |= ranks
+        keys.sort()
+        keys &= 0xFFFFFFFF
+        return SortedCells(self.rising.take(keys), ragged.bounds_of(count))
 
 
 class SortedCells(NamedTuple):
@@ -54,14 +57,19 @@ class SortedCells(NamedTuple):
     def median_deviation(self, medians: np.ndarray) -> np.ndarray:
         """The median distance from the median, not scaled.
 
-        The k nearest values are neighbours, so the k-th distance is the least that any run of k reaches.
+        The k nearest values are neighbours. Their run starts after each value that is further from the median
+        than the one k places on, and the next nearest lies just beside it.
         """
-        count, places = ragged.sizes_of(self.bounds), np.arange(len(self.values))
-        signed, ends = self.values - np.repeat(medians, count), np.repeat(self.bounds[1:], count)
+        count, first, stop = ragged.sizes_of(self.bounds), self.bounds[:-1], self.bounds[1:]
+        signed, k = self.values - np.repeat(medians, count), (count + 1) // 2
+        ahead = np.arange(len(signed)) + np.repeat(k, count)
+        is_passed = (signed + signed.take(ahead, mode="clip") < 0) & (ahead < np.repeat(stop, count))
+        start = first + np.diff(np.searchsorted(np.flatnonzero(is_passed), self.bounds))
 
-        def distance(rank: np.ndarray) -> np.ndarray:
-            last = places + np.repeat(rank, count)
-            reached = np.where(last < ends, np.maximum(-signed, signed.take(last, mode="clip")), np.inf)
-            return ragged.reduce(np.minimum, reached, self.bounds)
+        def distance(places: np.ndarray) -> np.ndarray:
+            return np.asarray(np.abs(signed.take(places, mode="clip")))
 
-        return np.asarray((distance((count - 1) // 2) + distance(count // 2)) / 2)
+        kth = np.maximum(distance(start), distance(start + k - 1))
+        below = np.where(start > first, distance(start - 1), np.inf)
+        following = np.minimum(below, np.where(start + k < stop, distance(start + k), np.inf))
+        return np.where(count & 1, kth, (kth + following) / 2)

@@ -28,8 +28,19 @@ def places_of(values: np.ndarray) -> tuple[np.ndarray, ...]:
     return np.unravel_index(np.flatnonzero(values.astype(bool, copy=False)), values.shape)
 
 
+def count_of(flags: np.ndarray, axis: int = -1) -> np.ndarray:
+    """Added up in the narrowest type that holds the count, which is several times as quick."""
+    narrow = np.min_scalar_type(flags.shape[axis])
+    return np.asarray(np.add.reduce(flags.view(np.uint8), axis, narrow), np.int64)
+
+
 def known_count(values: np.ndarray) -> np.ndarray:
-    return np.asarray(len(values) - np.isnan(values).sum(0, np.int32))
+    return len(values) - count_of(np.isnan(values), 0)
+
+
+def sum_of_products(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Along the last axis, with no array of the products."""
+    return np.asarray(np.einsum("...i,...i->...", values, weights))
 
 
 def at_rank(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
@@ -66,4 +77,4 @@ def median(values: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
 
 def mean_where(values: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """Along the last axis."""
-    return np.where(chosen, values, 0).sum(-1) / chosen.sum(-1)
+    return np.where(chosen, values, 0).sum(-1) / count_of(chosen)

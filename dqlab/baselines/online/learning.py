@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dqlab.baselines.online.arrays import mean_where, padded
+from dqlab.baselines.online.arrays import count_of, mean_where, padded, sum_of_products
 from dqlab.baselines.online.records import (
     Cycle,
     ForecastPlan,
@@ -28,15 +28,16 @@ def remembered(
     """`judged` are the windows' misses and sides. Alarms are left out of the seasons and the usual miss."""
     values, (missed, sides) = seen.values, judged
     groups, known = values.shape[1], ~np.isnan(values)
-    count = known.sum(-1)
+    count = count_of(known)
     age = (count > 0) + (0 if before is None else padded(before.age, groups, 0))
     was_away = np.zeros(missed.shape[:-1], np.int8) if before is None else padded(before.away, groups, 0)
 
     alarmed = agreed(sides) != 0
+    alarms = count_of(alarmed)
     is_set_aside = (age > ONLINE.young) & (verdict <= 0)
     usable = known & ~(alarmed & is_set_aside[..., None])
     level = mean_where(values, known)
-    if len((few := np.nonzero(is_set_aside & alarmed.any(-1) & (2 * alarmed.sum(-1) < count)))[0]):
+    if len((few := np.nonzero(is_set_aside & (alarms > 0) & (2 * alarms < count)))[0]):
         # Only a change that takes most of a cycle moves the level.
         mended = np.where(alarmed[few], model.expected[0][few][:, seen.slots], values[few])
         level[few] = mean_where(mended, known[few])
@@ -74,12 +75,12 @@ def remembered(
     if not np.array_equal(seen.slots, np.arange(plan.slots)):
         departures, usable = (_by_slot(array, seen.slots, plan.slots) for array in (departures, usable))
     squares = np.array(
-        [(departures * departures).sum(-1) / np.maximum(plan.gain(level), 1e-20), usable.sum(-1)]
+        [sum_of_products(departures, departures) / np.maximum(plan.gain(level), 1e-20), count_of(usable)]
     )
     squares[1] *= plan.gain(level) > 0
     if before is not None:
         # A verdict holds for as long as its incident lasts.
-        inherited = padded(before.verdict, groups, 0) * ((was_away[0] != 0) & alarmed.any(-1))
+        inherited = padded(before.verdict, groups, 0) * ((was_away[0] != 0) & (alarms > 0))
         verdict = np.where(verdict == 0, inherited, verdict).astype(np.int8)
     extremes = np.array([np.fmin.reduce(values, -1), np.fmax.reduce(values, -1)])
     error_of_mean = np.full(level.shape, np.nan, np.float32)
@@ -113,16 +114,16 @@ def summary_of_residuals(plan: ForecastPlan, missed: np.ndarray, sides: np.ndarr
     peaks = np.stack([-np.fmin.reduce(missed, -1), np.fmax.reduce(missed, -1)], 1)
     distances = np.abs(missed)
     inside = (distances >= 0) & (sides == 0)
-    windows = inside.sum(-1)
-    miss = (np.fmax(distances, 0) * inside).sum(-1) / windows
-    miss = np.where(plan.peaked, np.abs(peaks[:, 1]), miss)
-    windows = np.where(plan.peaked, (windows > 0) & ~sides.any(-1), windows)
+    windows = count_of(inside)
+    miss = sum_of_products(np.fmax(distances, 0, out=distances), inside) / windows
+    for at in np.flatnonzero(plan.peaked):
+        miss[:, at], windows[:, at] = np.abs(peaks[:, 1, at]), (windows[:, at] > 0) & ~sides[:, at].any(-1)
     return np.maximum(peaks, 0), miss.astype(np.float32), windows.astype(np.float32)
 
 
 def _away(plan: ForecastPlan, sides: np.ndarray, count: np.ndarray) -> np.ndarray:
     """The side on which a series was for a good part of the cycle."""
-    balance = sides.sum(-1, dtype=np.int32)
+    balance = np.einsum("...i->...", sides, dtype=np.int32)
     return np.asarray(np.sign(balance) * (np.abs(balance) >= np.where(plan.peaked, 1, count / 8)), np.int8)
 
 

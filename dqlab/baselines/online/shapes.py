@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from dqlab.baselines.online.arrays import known_count, median, stacked
+from dqlab.baselines.online.arrays import count_of, known_count, median, stacked, sum_of_products
 from dqlab.baselines.online.records import REJECTED, Cycle, ForecastPlan
 from dqlab.baselines.seasonality import is_weekend
 from dqlab.baselines.spread import MAD_TO_SD
@@ -96,18 +96,22 @@ class Pool:
     ) -> "Pool":
         """The newest of them has the weight 1."""
         departures, weights = np.zeros((2, len(measures), groups, plan.slots), np.float32)
-        squares, windows = np.zeros((2, len(plan.traits), groups))
-        for cycle in cycles:
-            fading = plan.fading(np.array(cycles[-1].number - cycle.number), history)
-            is_kept, own = cycle.verdict != REJECTED, slice(cycle.level.shape[1])
-            shares = is_kept * np.float32(1 if fading is None else fading)
-            is_whole, gains = bool((shares == 1).all()), shares * plan.gain(cycle.level)
+        if not cycles:
+            return cls(departures, weights, *np.zeros((2, len(measures), groups)))
+        fading = plan.fading(cycles[-1].number - np.array([cycle.number for cycle in cycles]), history)
+        is_kept = stacked([cycle.verdict for cycle in cycles], groups, 0) != REJECTED
+        shares = (is_kept if fading is None else is_kept * fading[:, None, None]).astype(np.float32)
+        gains = shares * plan.gain(stacked([cycle.level for cycle in cycles], groups))
+        for cycle, share, gain, is_whole in zip(
+            cycles, shares, gains, (shares == 1).all((1, 2)), strict=True
+        ):
+            own = slice(cycle.level.shape[1])
             for at, grid in cycle.departures.items():
                 place = measures.index(at)
-                departures[place, own] += grid if is_whole else shares[at, :, None] * grid
-                weights[place, own] += cycle.usable[at] * gains[at, :, None]
-            squares[:, own] += shares * cycle.squares[0]
-            windows[:, own] += is_kept * cycle.squares[1]
+                departures[place, own] += grid if is_whole else share[at, own, None] * grid
+                weights[place, own] += cycle.usable[at] * gain[at, own, None]
+        sums = stacked([cycle.squares for cycle in cycles], groups, 0)
+        squares, windows = (shares * sums[:, 0]).sum(0), (is_kept * sums[:, 1]).sum(0)
         return cls(departures, weights, squares[measures], windows[measures])
 
     def __add__(self, other: "Pool") -> "Pool":
@@ -126,12 +130,17 @@ class Pool:
         return np.asarray(self.departures / np.maximum(self.weights, np.float32(1e-20)))
 
     @cached_property
+    def filled(self) -> np.ndarray:
+        """How many means there are."""
+        return count_of(self.weights != 0)
+
+    @cached_property
     def fit(self) -> np.ndarray:
         """The squares that the means explain, and how many means there are."""
-        return np.array([(self.departures * self.means).sum(-1), np.count_nonzero(self.weights, axis=-1)])
+        return np.array([sum_of_products(self.departures, self.means), self.filled])
 
-    def refining(self, coarser: "Pool", share: np.ndarray) -> np.ndarray:
-        return np.asarray((self.means - coarser.means) * (self.weights > 0) * share[..., None])
+    def change_from(self, coarser: "Pool") -> np.ndarray:
+        return np.asarray((self.means - coarser.means) * (self.weights > 0))
 
 
 Pools = dict[int, tuple[tuple[Cycle, ...], object, Pool]]
@@ -175,17 +184,17 @@ class Shapes:
         for history in plan.histories[:-1]:
             recent = [cycle for cycle in past if cycle.number >= number - history]
             own = Pool.of(plan, recent, history, self.measures, groups)
-            change = own.refining(whole, np.ones_like(self._shares[0]))
-            share = _share((own.weights * change * change).sum(-1), own.fit[1], scatters[2])
+            change = own.change_from(whole)
+            share = _share(sum_of_products(own.weights * change, change), own.filled, scatters[2])
             self._lately.append(change * share[..., None])
 
     def expected(self, number: int) -> np.ndarray:
         """By history."""
         weekday, shape = weekday_of(number, self._plan), self._daily
         if kind := self._kinds.get(bool(is_weekend(np.array(weekday)))):
-            shape = shape + kind.refining(self._all, self._shares[1])
+            shape = shape + kind.change_from(self._all) * self._shares[1][..., None]
             if own := self._weekdays.get(weekday):
-                shape += own.refining(kind, self._shares[2])
+                shape += own.change_from(kind) * self._shares[2][..., None]
         return np.array([*(shape + change for change in self._lately), shape])
 
 

@@ -39,15 +39,15 @@ class _Past:
             self.peaks[cycle, :, :, measure, group] = self.extremes[cycle, :, measure, group] = np.nan
             self.windows[cycle, :, measure, group] = 0
         errors = of("luck")
-        self.errors, is_told = (
-            np.zeros(errors.shape[1:]),
-            2 * known_count(errors) > known_count(self.miss[:, -1]),
-        )
-        self.errors[is_told] = median(errors[-ONLINE.latest_cycles :, is_told])
-        # When values have grown, as files do that are sent fewer and larger, earlier misses are too small.
-        growth = np.where(self.errors > ONLINE.grown * errors, self.errors / errors, 1)
-        if (growth := np.where(np.isfinite(growth), growth, 1)[:, None]).max() > 1:
-            self.miss, self.peaks = self.miss * growth, self.peaks * growth[:, None]
+        self.errors, told = np.zeros(errors.shape[1:]), known_count(errors)
+        for at in np.flatnonzero(told.any(-1)):
+            own, is_told = errors[:, at], 2 * told[at] > known_count(self.miss[:, -1, at])
+            self.errors[at] = latest = np.where(is_told, median(own[-ONLINE.latest_cycles :]), 0)
+            # When values have grown, as files do that come fewer and larger, earlier misses are too small.
+            growth = latest / own
+            growth = np.where((latest > ONLINE.grown * own) & np.isfinite(growth), growth, 1)
+            self.miss[:, :, at] *= growth[:, None]
+            self.peaks[:, :, :, at] *= growth[:, None, None]
 
     def accepted_peaks(self) -> np.ndarray:
         some = np.flatnonzero((self.verdicts == ACCEPTED).any((1, 2)))
@@ -71,7 +71,8 @@ def limits(
         own = slice(int(np.count_nonzero(past.ages > history)), None)
         fading = plan.fading(past.ages[own], history)
         weights = past.windows[own, at] if fading is None else past.windows[own, at] * fading[:, None, None]
-        spread = _MEAN_DISTANCE_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weights.sum(0)
+        weight = weights.sum(0)
+        spread = _MEAN_DISTANCE_TO_SD * np.fmax(past.miss[own, at] * weights, 0).sum(0) / weight
         width[at] = np.fmax(critical * spread, _beyond_peaks(plan, past.peaks[own, at]))
         # Where sampling explains the scatter, as with file sizes, a record is chance and no news.
         is_sampling = spread < ONLINE.explained * past.errors
@@ -82,7 +83,7 @@ def limits(
         )
         ends[at] = _beyond_extremes(past.extremes[own], plan.sensitivity)
         if at < len(plan.histories) - 1:
-            width[at, :, weights.sum(0) < ONLINE.fewest_peaks] = np.nan
+            width[at, :, weight < ONLINE.fewest_peaks] = np.nan
     if plan.week > 1:
         is_alike = is_weekend((number - past.ages) % 7) == is_weekend(np.array(number % 7))
         width *= np.where(plan.counted & ~past.covered[is_alike].any(0), ONLINE.first_weekend, 1)

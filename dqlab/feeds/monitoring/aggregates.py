@@ -65,16 +65,14 @@ def figure(sheets: Sequence[WindowAggregates], name: str, groups: int, span: sli
         if name in sheet.figures:
             own = slice(*np.searchsorted(sheet.cells, [span.start * _STRIDE, span.stop * _STRIDE]))
             cells = sheet.cells[own]
-            found[cells & (_STRIDE - 1), cells // _STRIDE - span.start] = sheet.figures[name][own]
+            places = (cells & (_STRIDE - 1)) * found.shape[1] + cells // _STRIDE - span.start
+            found.ravel()[places.astype(np.intp)] = sheet.figures[name][own]
     return found
 
 
-def tally(groups: np.ndarray, windows: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    return (
-        np.bincount(groups * shape[1] + windows, minlength=shape[0] * shape[1])
-        .reshape(shape)
-        .astype(np.int32)
-    )
+def tally(places: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """A place is a group times the number of windows, plus a window."""
+    return np.bincount(places, minlength=shape[0] * shape[1]).reshape(shape).astype(np.int32)
 
 
 def gaps(
@@ -85,41 +83,49 @@ def gaps(
     The events are in order of time. `before` is each group's latest earlier one, which is given back anew.
     """
     order = np.argsort(events.group.astype(np.min_scalar_type(len(count))), kind="stable")
-    group, time = events.group[order], events.time[order]
-    earlier = np.where(ragged.run_starts(group), before[group], np.roll(time, 1))
+    time, cells = events.time.take(order), np.flatnonzero(count != 0)
+    bounds, group = ragged.bounds_of(count.take(cells)), cells // count.shape[1]
+    firsts, last = bounds[:-1], time.take(bounds[1:] - 1)
+    earlier, opening = np.roll(last, 1), np.flatnonzero(ragged.run_starts(group))
+    earlier[opening] = before[group[opening]]
     is_first = earlier == NO_TIME
-    earlier[is_first] = time[is_first]
-    cells = np.flatnonzero(count)
-    bounds = ragged.bounds_of(count.take(cells))
-    firsts, last = bounds[:-1], time[bounds[1:] - 1]
+    earlier[is_first] = time[firsts[is_first]]
+    waits = np.empty_like(time)
+    np.subtract(time[1:], time[:-1], out=waits[1:])
+    waits[firsts[opening]] = time[firsts[opening]] - earlier[opening]
     latest = np.full(count.shape, NO_TIME)
-    latest.put(cells, last)
-    latest = np.maximum(np.maximum.accumulate(latest, 1), before[:, None])
-    longest = np.where(latest == NO_TIME, np.nan, ends - latest)
-    longest.put(cells, np.maximum(longest.take(cells), np.maximum.reduceat(time - earlier, firsts)))
+    latest[:, 0] = before
+    latest.ravel()[cells] = last
+    np.maximum.accumulate(latest, 1, out=latest)
+    longest = ends - latest
+    longest.ravel()[cells] = np.maximum(longest.take(cells), np.maximum.reduceat(waits, firsts))
+    longest = (longest / 1e6).astype(np.float32)
+    longest[latest == NO_TIME] = np.nan
     # A cell's waits add up to the span from the event before it to its last.
     mean = np.full(count.shape, np.nan, np.float32)
-    mean.put(cells, (last - earlier[firsts]) / (ragged.sizes_of(bounds) - is_first[firsts]) / 1e6)
-    return {"gap": mean, "longest_gap": (longest / 1e6).astype(np.float32)}, latest[:, -1]
+    mean.ravel()[cells] = (last - earlier) / (ragged.sizes_of(bounds) - is_first) / 1e6
+    return {"gap": mean, "longest_gap": longest}, latest[:, -1].copy()
 
 
 def summarised(
     events: Events,
-    window: np.ndarray,
+    places: np.ndarray,
     is_new: np.ndarray,
     texts: list[int],
     rankings: dict[str, RankedValues],
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The cells that `is_new` marks, and their figures. `texts` are the places of the text values."""
     windows, groups = places_of(is_new.T)
-    places = np.full(is_new.shape, -1, np.int32)
-    places[groups, windows] = np.arange(len(groups))
-    cell, figures = places.take(events.group * is_new.shape[1] + window), {}
+    numbers = np.empty(is_new.shape, np.intp)
+    numbers[groups, windows] = np.arange(len(groups))
+    rows, figures = np.flatnonzero(is_new.take(places)), {}
+    if len(rows) < len(places):
+        events, places = events.take(rows), places.take(rows)
+    cell = numbers.take(places)
 
     def present(name: str, wanted: str | None = None) -> tuple[np.ndarray, np.ndarray]:
-        values = events.column(wanted or name)
-        chosen = np.flatnonzero((cell >= 0) & ~np.isnan(events.column(name)))
-        return (values, cell) if len(chosen) == len(cell) else (values[chosen], cell[chosen])
+        values, is_known = events.column(wanted or name), ~np.isnan(events.column(name))
+        return (values, cell) if is_known.all() else (values[is_known], cell[is_known])
 
     def counted(cells: np.ndarray) -> np.ndarray:
         return np.bincount(cells, minlength=len(groups)).astype(np.int32)
@@ -133,7 +139,9 @@ def summarised(
             own = _of_numbers(rankings[key].in_cells(values, cells, count))
         else:
             own = {"mean": np.bincount(cells, values, len(count)) / np.maximum(count, 1)}
-        figures |= {f"{key} {name}": np.where(count > 0, found, np.nan) for name, found in own.items()}
+        if not count.all():
+            own = {name: np.where(count > 0, found, np.nan) for name, found in own.items()}
+        figures |= {f"{key} {name}": found for name, found in own.items()}
     if CODE in events.columns:
         codes, cells = present(CODE)
         figures |= {f"{CODE} {code:.0f}": counted(cells[codes == code]) for code in np.unique(codes)}

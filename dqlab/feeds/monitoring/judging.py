@@ -8,7 +8,7 @@ import numpy as np
 
 from dqlab.baselines import band
 from dqlab.baselines.online import records
-from dqlab.baselines.online.arrays import places_of
+from dqlab.baselines.online.arrays import count_of, places_of
 from dqlab.baselines.online.records import Model
 from dqlab.common import errors
 from dqlab.feeds.monitoring.cycles import CycleRecord, WindowSpan
@@ -70,12 +70,13 @@ class JudgedWindows:
         seen, is_ready = self.reading.seen, ~np.isnan(self.model.reach[-1, 1])
         is_known = ~np.isnan(seen.values)
         expected = np.where(is_known[0] & is_ready[0, :, None], self.model.expected[0, 0][:, seen.slots], 0)
-        lacking = np.where(self.alarms[0] < 0, expected - seen.values[0], 0)
+        drops = places_of(self.alarms[0] < 0)
+        lacking = np.bincount(drops[0], expected[drops] - seen.values[0][drops], len(expected))
         tests, alarms = (
-            (is_known.sum(-1) * is_ready).sum(0),
+            (count_of(is_known) * is_ready).sum(0),
             np.bincount(places_of(self.alarms)[1], minlength=len(expected)),
         )
-        return np.array([tests, alarms, expected.sum(-1, np.float64), lacking.sum(-1, np.float64)])
+        return np.array([tests, alarms, expected.sum(-1, np.float64), lacking])
 
     def rows(self, groups: np.ndarray, chosen: np.ndarray) -> Rows:
         """The tests that `chosen` marks, which is shaped [history, measure, these groups, window]."""
@@ -138,7 +139,7 @@ class JudgedWindows:
             is_here = (windows >= 0) & (windows < len(reading.starts))
             if not is_here.any():
                 continue
-            missed_before = JudgedWindows.of(before, model_in(before.setting, page.models[-1][1])).missed[0]
+            missed_before = None
             for place in np.unique(page.alarms[is_here, 0]):
                 if (measure := before.setting.measures[place]).name not in names:
                     continue
@@ -146,8 +147,14 @@ class JudgedWindows:
                 cells = page.alarms[own, 1], windows[own]
                 is_answered = before.observed(measure)[cells] != reading.observed(measure)[cells]
                 at = names.index(measure.name)
+                is_answered &= self.alarms[at][cells] == 0
+                if not is_answered.any():
+                    continue
+                if missed_before is None:
+                    model = model_in(before.setting, page.models[-1][1])
+                    missed_before = JudgedWindows.of(before, model).missed[0]
                 now, was = self.missed[0, at][cells], missed_before[place][cells]
-                is_answered &= (self.alarms[at][cells] == 0) & ~(np.abs(now) > _MOSTLY_FILLED * np.abs(was))
+                is_answered &= ~(np.abs(now) > _MOSTLY_FILLED * np.abs(was))
                 found += [
                     Answered(
                         int(reading.ends[window]) + reading.setting.delay,

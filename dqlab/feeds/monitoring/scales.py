@@ -154,14 +154,13 @@ def _aggregated(
     starts, ends = windows.starts[span], windows.ends[span]
     shape, bounds = (setting.groups, len(starts)), np.append(starts, ends[-1])
 
-    def within(events: Events, moments: np.ndarray) -> tuple[Events, np.ndarray]:
-        places = np.searchsorted(moments, bounds)
-        return events.take(slice(places[0], places[-1])), np.repeat(np.arange(len(starts)), np.diff(places))
-
-    events, window = within(pending.timed, pending.timed.time)
-    if not (is_in_time := events.arrival < ends[window] + setting.delay).all():
-        events, window = events.take(is_in_time), window[is_in_time]
-    count = aggregates.tally(events.group, window, shape)
+    cuts = np.searchsorted(pending.timed.time, bounds)
+    events, sizes = pending.timed.take(slice(cuts[0], cuts[-1])), np.diff(cuts)
+    places = np.repeat(np.arange(len(starts)), sizes)
+    places += events.group * len(starts)
+    if not (is_in_time := events.arrival < np.repeat(ends + setting.delay, sizes)).all():
+        events, places = events.take(is_in_time), places[is_in_time]
+    count = aggregates.tally(places, shape)
     grids, latest = aggregates.gaps(events, count, ends, latest)
     if earlier:
         is_new = count != aggregates.figure(
@@ -169,9 +168,10 @@ def _aggregated(
         )
     else:
         is_new = count > 0
-        arrived, when = within(pending.arrived, pending.arrived.arrival)
+        arrived = pending.arrived.take(slice(*np.searchsorted(pending.arrived.arrival, bounds[[0, -1]])))
         for name, chosen in (("late", setting.is_too_late(arrived)), ("future", arrived.is_from_future)):
-            grids[name] = aggregates.tally(arrived.group[chosen], when[chosen], shape)
+            when = np.searchsorted(ends, arrived.arrival[chosen], side="right")
+            grids[name] = aggregates.tally(arrived.group[chosen] * len(starts) + when, shape)
     texts = [place for place, kind in enumerate(setting.roster.kinds) if kind == "text"]
-    cells, figures = aggregates.summarised(events, window, is_new, texts, pending.rankings)
+    cells, figures = aggregates.summarised(events, places, is_new, texts, pending.rankings)
     return WindowAggregates(grids | {"count": count}, cells, figures), latest
