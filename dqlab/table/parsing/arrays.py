@@ -21,8 +21,14 @@ def matches(text: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(text, f"^(?:{pattern})$")
 
 
-def matching(text: pa.Array, pattern: str) -> np.ndarray:
-    """As `matches`, with False for null."""
+def matching(text: pa.Array, pattern: str, *, start: str = "") -> np.ndarray:
+    """As `matches`, with False for null.
+
+    Arrow compiles a pattern anew in every call. A long one is spared if no value has the `start` that all its
+    matches have.
+    """
+    if start and not pc.match_substring_regex(text, f"^(?:{start})").true_count:
+        return np.zeros(len(text), dtype=bool)
     found = matches(text, pattern)
     return mask(found.fill_null(False) if found.null_count else found)
 
@@ -79,6 +85,38 @@ def cast_or_null(
         return pa.concat_arrays([cast_or_null(part, kind, cast) for part in (values[:half], values[half:])])
 
 
+def outlines_of(text: pa.Array) -> pa.DictionaryArray:
+    """The values with 1 for every digit. Dates and codes have few distinct outlines."""
+    offsets, data = text_buffers(text.cast(pa.large_string()))
+    return _text_of(offsets, _DIGITS_AS_ONES[data]).dictionary_encode()
+
+
+def captured(text: pa.Array, pattern: str) -> dict[str, pa.Array]:
+    """The named groups of a pattern that matches each value of this ASCII text, and its outline too.
+
+    To match each value for its groups is slow, and those with one outline have them at the same places.
+
+    >>> captured(pa.array(["7h", "12h30"]), r"(?P<h>\\d+)h(?P<m>\\d+)?")["m"].to_pylist()
+    ['', '30']
+    """
+    offsets, data = text_buffers(text.cast(pa.large_string()))
+    outlines, compiled = outlines_of(text), re.compile(pattern, re.ASCII)
+    # An absent group is at -1, and so is empty.
+    spans = np.array([found.regs for found in map(compiled.match, outlines.dictionary.to_pylist()) if found])
+    owners, starts = outlines.indices.to_numpy(), np.arange(0, 2 * len(text), 2)
+
+    def group(number: int) -> pa.Array:
+        ends = spans[:, number].clip(0).take(owners, axis=0) + offsets[:-1, None]
+        return _text_of(ends.ravel(), data).take(starts)
+
+    return {name: group(number) for name, number in compiled.groupindex.items()}
+
+
+def _text_of(offsets: np.ndarray, data: np.ndarray) -> pa.Array:
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(data))
+
+
+_DIGITS_AS_ONES = np.frombuffer(bytes.maketrans(b"0123456789", b"1" * 10), np.uint8)
 _ASCII_SHAPES = np.arange(256, dtype=np.uint8)
 for _first, _last in ("AZ", "az", "09"):
     _ASCII_SHAPES[ord(_first) : ord(_last) + 1] = ord("9" if _first == "0" else _first)
@@ -89,11 +127,9 @@ def shapes(text: pa.Array) -> pa.Array:
     >>> shapes(pa.array(["N123AB", "Émile-7"], pa.large_string())).to_pylist()
     ['A999AA', 'Aaaaa-9']
     """
-    text = pc.utf8_replace_slice(text, LONGEST_SHAPE, 2**31, "") if len(text) else text
+    text = pc.utf8_slice_codeunits(text, 0, LONGEST_SHAPE)
     offsets, data = text_buffers(text)
-    shaped = pa.LargeStringArray.from_buffers(
-        len(text), pa.py_buffer(offsets), pa.py_buffer(_ASCII_SHAPES[data])
-    )
+    shaped = _text_of(offsets, _ASCII_SHAPES[data])
     if data.max(initial=0) >= 128:
         for pattern, sign in ((r"[^\P{Lu}A]", "A"), (r"[^\PLAa]", "a"), (r"[^\P{Nd}9]", "9")):
             shaped = pc.replace_substring_regex(shaped, pattern, sign)

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.table.parsing.arrays import cast_or_null, mask, matches, matching, only
+from dqlab.table.parsing.arrays import captured, cast_or_null, mask, matches, matching, only, outlines_of
 
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,9})?)?(Z|[+-]\d\d(:?\d\d)?)?)?"
 ZONED = r".*:.*(Z|[+-]\d\d(:?\d\d)?)"
@@ -42,11 +42,12 @@ SPELLINGS = ONE_WAY + EITHER_WAY
 ANY = re.sub(r"\?P<\w>", "?:", f"(?i:(?:{'|'.join(_ONE_WAY + _EITHER_WAY)}){_CLOCK})")
 # Excel takes two digits for 1930 to 2029, and POSIX for 1969 to 2068. They agree on these.
 _FIRST_SHORT_YEAR, _LAST_SHORT_YEAR = 1969, 2029
+_Fields = dict[str, pa.Array]
 
 
 def are_dates(text: pa.Array) -> np.ndarray:
     """By their shape only."""
-    return matching(text, ANY)
+    return matching(text, ANY, start=r"\d\d?\D|\d{4}\D|[A-Za-z]{3}")
 
 
 def is_date(text: pa.Array) -> np.ndarray:
@@ -144,17 +145,22 @@ def parse(text: pa.Array, kind: pa.DataType, day_first: bool | None, *, localize
     return pc.coalesce(zoned, local)
 
 
-def _fields(text: pa.Array) -> Iterator[tuple[np.ndarray, pa.StructArray, bool]]:
+def _fields(text: pa.Array) -> Iterator[tuple[np.ndarray, _Fields, bool]]:
     """For each spelling in use: its rows, their fields, and whether day and month may change places."""
-    rows = np.flatnonzero(are_dates(text)) if len(text) else np.zeros(0, np.int64)
-    left = text.take(rows).cast(pa.string())
-    for spelling in SPELLINGS:
-        if not len(rows):
-            return
-        # Matching is much quicker than extracting.
-        if (fits := mask(pc.match_substring_regex(left, spelling))).any():
-            yield rows[fits], pc.extract_regex(left.filter(fits), spelling), spelling in EITHER_WAY
-            rows, left = rows[~fits], left.filter(~fits)
+    if not len(text) or not len(rows := np.flatnonzero(are_dates(text))):
+        return
+    # Where case is ignored, Arrow takes the long s and the Kelvin sign for letters of the alphabet.
+    rows = rows[mask(pc.string_is_ascii(text.take(rows)))]
+    outlines = outlines_of(text.take(rows))
+    # Only the last spelling asks for certain digits, and a date that has no other spelling has those.
+    firsts = [
+        next(at for at, spelling in enumerate(SPELLINGS) if re.match(spelling, outline))
+        for outline in outlines.dictionary.to_pylist()
+    ]
+    spelled = np.array(firsts, np.int8)[outlines.indices.to_numpy()]
+    for at in sorted(set(firsts)):
+        own = rows[spelled == at]
+        yield own, captured(text.take(own), SPELLINGS[at]), SPELLINGS[at] in EITHER_WAY
 
 
 class _Stamps(NamedTuple):
@@ -190,24 +196,24 @@ def _numbers(digits: pa.Array) -> np.ndarray:
     return pc.if_else(pc.ascii_is_decimal(digits), digits, "0").cast(pa.int64()).to_numpy()
 
 
-def _stamps(fields: pa.StructArray) -> _Stamps:
-    year, month, day, hour, minute, second = (_numbers(fields.field(name)) for name in "ymdHMS")
+def _stamps(fields: _Fields) -> _Stamps:
+    year, month, day, hour, minute, second = (_numbers(fields[name]) for name in "ymdHMS")
     if not month.all():
-        name = pc.ascii_lower(fields.field("m"))
+        name = pc.ascii_lower(fields["m"])
         named = pc.index_in(pc.if_else(pc.equal(name, "sept"), "sep", name), _MONTHS).fill_null(-1).to_numpy()
         month = np.where(named >= 0, named % 12 + 1, month)
-    is_short = pc.binary_length(fields.field("y")).to_numpy() == 2
+    is_short = pc.binary_length(fields["y"]).to_numpy() == 2
     year = np.where(is_short, _FIRST_SHORT_YEAR + (year - _FIRST_SHORT_YEAR) % 100, year)
-    half = pc.ascii_lower(fields.field("p"))
+    half = pc.ascii_lower(fields["p"])
     hour = np.where(mask(pc.equal(half, "")) | (hour > 12), hour, hour % 12 + 12 * mask(pc.equal(half, "pm")))
     return _Stamps(year, month, day, hour, minute, second, is_short)
 
 
-def _spelled(stamps: _Stamps, fields: pa.StructArray) -> pa.Array:
+def _spelled(stamps: _Stamps, fields: _Fields) -> pa.Array:
     y, m, d, h, n, s = (
         pc.ascii_lpad(pa.array(part).cast(pa.string()), 4 if part is stamps.year else 2, "0")
         for part in stamps[:6]
     )
-    fraction = pc.replace_substring_regex(fields.field("f"), "^(.+)$", r".\1")
-    zone = pc.replace_substring_regex(fields.field("z"), "^[a-zA-Z]+$", "Z")
+    fraction = pc.replace_substring_regex(fields["f"].cast(pa.string()), "^(.+)$", r".\1")
+    zone = pc.replace_substring_regex(fields["z"].cast(pa.string()), "^[a-zA-Z]+$", "Z")
     return pc.binary_join_element_wise(y, "-", m, "-", d, "T", h, ":", n, ":", s, fraction, zone, "")

@@ -73,7 +73,7 @@ def is_formatted(trimmed: pa.Array, decimal: str | None = None) -> np.ndarray:
 
 def is_amount(trimmed: pa.Array) -> np.ndarray:
     """A finite number in any format, with or without a currency or a per cent sign."""
-    return matching(trimmed, _AMOUNT)
+    return matching(trimmed, _AMOUNT, start=f"[^A-Za-z]|{CURRENCY}")
 
 
 def is_code(trimmed: pa.Array) -> np.ndarray:
