@@ -1,7 +1,7 @@
 """Whether one text may be a slip for another."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -15,6 +15,19 @@ def distances(words: Sequence[str], others: Sequence[str]) -> np.ndarray:
     from rapidfuzz.distance import OSA
 
     return np.asarray(process.cdist(words, others, scorer=OSA.distance, score_cutoff=60), dtype=np.int64)
+
+
+def near_pairs(
+    words: Sequence[str], others: Sequence[str], allowed: np.ndarray
+) -> Iterator[tuple[str, str, int]]:
+    """Each word with each other one that is within its `allowed` edits, and their distance."""
+    from rapidfuzz import process
+    from rapidfuzz.distance import OSA, Indel
+
+    # An edit is at most a deletion and an insertion, which are quicker to count.
+    for row, at in np.argwhere(process.cdist(words, others, scorer=Indel.distance) <= 2 * allowed).tolist():
+        if 0 < (apart := OSA.distance(words[row], others[at])) <= allowed[at]:
+            yield words[row], others[at], apart
 
 
 def digits(word: str) -> str:

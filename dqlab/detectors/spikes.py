@@ -55,7 +55,8 @@ def earlier(numbers: np.ndarray, group: np.ndarray, steps: int) -> np.ndarray:
 
 def rows_of(numbers: np.ndarray, order: pd.Series) -> pd.DataFrame:
     group = order.to_numpy()
-    return pd.DataFrame({"group": group, "value": numbers, "before": earlier(numbers, group, 1)}, order.index)
+    columns = {"group": group, "value": numbers, "before": earlier(numbers, group, 1)}
+    return pd.DataFrame(columns, order.index, copy=False)
 
 
 def along_time(values: pd.Series, time: pd.Series | None, groups: Sequence[pd.Series]) -> pd.DataFrame:
@@ -82,9 +83,10 @@ def spike_heights(rows: pd.DataFrame) -> pd.Series:
 
 def flat_repeats(rows: pd.DataFrame, longest: int, ignore: Sequence[float]) -> pd.Series:
     """Marks the repeats in each run of one value that is longer than `longest`."""
-    repeats = rows["value"] == rows["before"]
-    lengths = repeats.groupby((~repeats).cumsum()).transform("size")
-    return repeats & (lengths > longest) & ~rows["value"].isin(ignore)
+    numbers = rows["value"].to_numpy()
+    repeats = numbers == rows["before"].to_numpy()
+    runs = np.cumsum(~repeats)
+    return pd.Series(repeats & (np.bincount(runs)[runs] > longest) & ~np.isin(numbers, ignore), rows.index)
 
 
 def _clipped_mean(sizes: np.ndarray, share: float) -> float:
@@ -98,8 +100,9 @@ def _clipped_mean(sizes: np.ndarray, share: float) -> float:
 
 
 def _step_and_spread(rows: pd.DataFrame) -> tuple[float, float]:
-    steps = (rows["value"] - rows["before"]).abs().to_numpy()
-    spread = (rows["value"] - rows.groupby("group")["value"].transform("median")).abs().to_numpy()
+    numbers, groups = rows["value"].to_numpy(), rows["group"]
+    middle = rows["value"].groupby(groups).transform("median") if groups.any() else rows["value"].median()
+    steps, spread = np.abs(numbers - rows["before"].to_numpy()), np.abs(numbers - np.asarray(middle))
     return _clipped_mean(steps, _USUAL_STEPS), _clipped_mean(spread, 0.95)
 
 
@@ -149,23 +152,24 @@ def spike_size(rows: pd.DataFrame, heights: pd.Series) -> float:
 
 def flat_limit(rows: pd.DataFrame) -> tuple[int, list[float]] | None:
     """The longest run that chance explains, and the values at which the series rests, such as no rain."""
-    rows = rows[rows["value"].notna()]
-    starts = np.flatnonzero(rows["value"] != rows["before"])
+    numbers = rows["value"].to_numpy()
+    is_known = ~np.isnan(numbers)
+    starts = np.flatnonzero((numbers != rows["before"].to_numpy())[is_known])
     if len(starts) < _FEWEST_STEPS:
         return None
-    runs = pd.DataFrame(
-        {"value": rows["value"].to_numpy()[starts], "length": np.diff(starts, append=len(rows))}
-    )
-    rests = runs[runs["length"] > 2].groupby("value")["length"].agg(["size", "sum"])
-    is_limit = rests.index.isin([0, runs["value"].min(), runs["value"].max()]) & (rests["size"] >= 3)
-    ignore = rests.index[is_limit | ((rests["size"] >= 5) & (rests["sum"] >= 0.1 * len(rows)))].tolist()
-    lengths = runs["length"][~runs["value"].isin(ignore)]
+    values, lengths = numbers[is_known][starts], np.diff(starts, append=(count := int(is_known.sum())))
+    rests, owners, times = np.unique(values[lengths > 2], return_inverse=True, return_counts=True)
+    is_limit = np.isin(rests, [0, values.min(), values.max()]) & (times >= 3)
+    is_common = (times >= 5) & (np.bincount(owners, lengths[lengths > 2]) >= 0.1 * count)
+    ignore = rests[is_limit | is_common]
+    lengths = lengths[~np.isin(values, ignore)]
     if len(lengths) < _FEWEST_STEPS:
         return None
     # Real runs last longer than independent repeats would, hence the doubling.
-    stays = max(1 - 1 / lengths.clip(upper=max(lengths.quantile(0.9), 2)).mean(), 0.01)
+    stays = max(1 - 1 / np.minimum(lengths, max(np.quantile(lengths, 0.9), 2)).mean(), 0.01)
     longest = max(math.ceil(2 * math.log(_CHANCE / len(lengths)) / math.log(stays)), _SHORTEST_FLAT)
     # Many long runs of one length are coarser data, such as yearly figures in a monthly series.
-    if len(alike := lengths[lengths > longest].value_counts()) and alike.iloc[0] >= _FEWEST_ALIKE:
-        longest = 3 * int(alike.index[alike == alike.iloc[0]].max())
-    return None if lengths[lengths > longest].sum() > _MOST_FLAT * len(rows) else (longest, ignore)
+    long, alike = np.unique(lengths[lengths > longest], return_counts=True)
+    if alike.max(initial=0) >= _FEWEST_ALIKE:
+        longest = 3 * int(long[alike == alike.max()].max())
+    return None if lengths[lengths > longest].sum() > _MOST_FLAT * count else (longest, ignore.tolist())

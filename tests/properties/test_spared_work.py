@@ -1,6 +1,7 @@
 """Detectors and fixes leave out work where they can. That changes no answer."""
 
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,12 @@ import pyarrow as pa
 import pytest
 
 import dqlab
-from dqlab.detectors import spikes
-from dqlab.detectors.remedies import recipes
+from dqlab.detectors import edit_distance, spikes
+from dqlab.detectors.remedies import merging, recipes
+from dqlab.detectors.remedies.remedy import Remedy
+from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair import imputing
+from dqlab.table.parsing import arrays, dates, numbers
 
 
 def readings(seed):
@@ -129,3 +133,61 @@ def test_a_bare_number_is_read_as_a_padded_one_is(decimal):
     for _ in range(3000):
         text = "".join(random.choice(list("0012345678-.,٣"), random.integers(0, 18)))
         assert repr(recipes.split_amount(text, decimal)) == repr(recipes.split_amount(f"{text} ", decimal))
+
+
+@pytest.mark.parametrize("spelling", dates.SPELLINGS)
+def test_groups_taken_by_outline_are_those_of_each_match(spelling):
+    random = np.random.default_rng(0)
+    stamps = pd.Timestamp("1990") + pd.to_timedelta(random.integers(0, 10**9, 40), "s")
+    days = (
+        "%Y-%m-%d",
+        "%Y.%m.%d",
+        "%Y %b %d",
+        "%a, %d %B %y",
+        "%b %d, %Y",
+        "%d.%m.%Y",
+        "%d/%m/%y",
+        "%d.%m.%y",
+    )
+    clocks = ("", " %H:%M", "T%H:%M:%S.25+01:00", ", %I:%M %p UTC")
+    words = [stamp.strftime(day + clock) for stamp in stamps for day in days for clock in clocks]
+    words = [word for word in [*words, *(word.lstrip("0") for word in words)] if re.match(spelling, word)]
+    found = arrays.captured(pa.array(["left out", *words])[1:], spelling)
+    assert words
+    assert pa.table(found).to_pylist() == [re.match(spelling, word).groupdict("") for word in words]
+
+
+def test_the_first_characters_rule_out_no_amount_or_date():
+    amounts = ["USD 5", "R$5", "NZ$ 5", "€5", "(5)", "−5", ".5", "5 EUR"]
+    days = ["Mon 3 Feb 2024", "FEB 3, 2024", "3rd Feb 24", "03.02.24", "2024/2/3"]
+    assert all(numbers.is_amount(pa.array(["N123", word]))[1] for word in amounts)
+    assert all(dates.is_date(pa.array(["N123", word]))[1] for word in days)
+    assert not dates.is_date(pa.array(["3 \u017fep 2024"])).any()
+
+
+def test_near_pairs_are_all_those_within_the_allowed_edits():
+    random = np.random.default_rng(0)
+    words = list({"".join(random.choice(list("abc"), size)) for size in random.integers(1, 9, 150)})
+    allowed, apart = random.integers(0, 3, len(words)), edit_distance.distances(words, words)
+    due = [(words[a], words[b], apart[a, b]) for a, b in np.argwhere((apart > 0) & (apart <= allowed))]
+    assert list(edit_distance.near_pairs(words, words, allowed)) == due
+
+
+@pytest.mark.parametrize(
+    ("kind", "arguments", "words"),
+    [
+        ("parse_number", {}, ["1", "2,000", None]),
+        ("parse_number", {}, ["1", "2"]),
+        ("parse_number", {}, ["1.5", "soon", None]),
+        ("parse_number", {"missing": ["?"]}, ["1.5", "?", "1,234,567,890,123,456.25"]),
+        ("parse_date", {"formats": ["%d/%m/%Y"]}, ["01/02/2024", None, " 03/02/2024"]),
+        ("parse_date", {"formats": ["%d/%m/%Y"]}, ["01/02/2024", "soon"]),
+    ],
+)
+def test_a_parse_of_the_distinct_values_is_that_of_every_cell(kind, arguments, words):
+    def parsed(dtype):
+        frame = WorkingFrame.of(pd.DataFrame({"a": pd.Series(words * 3, dtype=dtype)}))
+        after, old, _ = frame.with_values(frame.key("a"), Remedy(kind, "a", arguments).mended(frame))
+        return after.read("a").dtype, merging.objects(after.read("a")).tolist(), old.index.tolist()
+
+    assert parsed("string") == parsed(object)

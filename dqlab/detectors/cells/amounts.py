@@ -198,7 +198,7 @@ class _AmountColumn:
 
     def defects(self) -> Iterator[Defect]:
         read, key, usual = self._read, self._key, self._usual
-        units = dict(zip(read["unit"], read["name"], strict=True))
+        units = {unit: _name_of(unit) for unit in read["unit"].unique()}
         same = {unit: 1.0 for unit, name in units.items() if unit and name == usual}
         if magnitudes := self._magnitudes(units):
             question = f"Do the suffixes in {key} stand for thousands, millions and billions?"

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from dqlab.common import display
 from dqlab.detectors import chances
@@ -22,7 +23,7 @@ from dqlab.table.parsing import dates as grammar
 
 _MIXED = Claim("mixed_dates", "has {cells} with dates in several spellings")
 _AS_TEXT = Claim("dates_as_text", "has {cells} with a date written as text")
-_MOST_VALUES, _MOST_FORMATS = 50_000, 24
+_MOST_VALUES, _MOST_FORMATS, _TRIED = 50_000, 24, 2500
 _SPELLINGS = [re.compile(spelling, re.ASCII) for spelling in grammar.SPELLINGS]
 _ONES = str.maketrans("0123456789", "1" * 10)
 _COMPACT = re.compile(r"(19|20)\d\d[01]\d[0-3]\d")
@@ -75,7 +76,7 @@ def dates(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     readings = [
         (reading, doubt)
         for reading, doubt in _readings(usable, words, key)
-        if sampled[_is_parsed(sampled, reading)].sum() >= MOSTLY * sampled.sum()
+        if _share_parsed(words, reading) >= MOSTLY
     ]
     if readings:
         yield from blank_words(search, key, placeholders)
@@ -94,8 +95,12 @@ def _arrow(words: pd.Series) -> pa.Array:
     return pa.array(words.index, pa.string())
 
 
-def _is_parsed(words: pd.Series, formats: list[str]) -> list[bool]:
-    return [isinstance(value, pd.Timestamp) for value in parse_date(words.index.to_series(), formats)]
+def _share_parsed(words: pd.Series, formats: list[str]) -> float:
+    """Of the rows. Beyond the commonest words, a sample stands for the rest."""
+    step = max(len(words) // _TRIED - 1, 1)
+    tried = pd.concat([words.iloc[:_TRIED], words.iloc[_TRIED::step] * step])
+    is_parsed = [isinstance(value, pd.Timestamp) for value in parse_date(tried.index.to_series(), formats)]
+    return float(tried[is_parsed].sum() / tried.sum())
 
 
 def _outline(spelling: str) -> str:
@@ -106,8 +111,9 @@ def _outline(spelling: str) -> str:
 
 def _readings(spellings: list[str], words: pd.Series, key: ColumnKey) -> Iterator[tuple[list[str], Doubt]]:
     """The lists of formats that the values allow. Dates with the same separator have the same order."""
+    text = _arrow(words)
     seen = {
-        separator: grammar.evidence(_arrow(words[words.index.str.match(rf"\d\d?[{separator}]\d")]))
+        separator: grammar.evidence(text.filter(pc.match_substring_regex(text, rf"^\d\d?[{separator}]\d")))
         for separator in {one[len("{first}")] for one in spellings if one.startswith("{first}")}
     }
     unclear = [one.needs_order for _, one in sorted(seen.items()) if one.needs_order and len(one.orders) != 1]
@@ -137,9 +143,8 @@ def _resolved(spellings: list[str], seen: dict[str, grammar.DayOrderEvidence], d
 
 def _centuries(words: pd.Series, formats: list[str], key: ColumnKey) -> list[tuple[int | None, Doubt]]:
     """The values of `latest_year` to offer. 55 may be a birth in 1955, or a debt that is due in 2055."""
-    seen, now = grammar.evidence(_arrow(words)), pd.Timestamp.now().year
-    short = [spelling for spelling in formats if "%y" in spelling]
-    if not short or not (seen.needs_century or seen.future_year):
+    short, now = [spelling for spelling in formats if "%y" in spelling], pd.Timestamp.now().year
+    if not short or not ((seen := grammar.evidence(_arrow(words))).needs_century or seen.future_year):
         return [(None, NONE)]
     stamps = parse_date(words.index.to_series(), short).items()
     year, word = max(((s.year, w) for w, s in stamps if isinstance(s, pd.Timestamp)), default=(0, ""))

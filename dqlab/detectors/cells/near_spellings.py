@@ -10,7 +10,7 @@ import pandas as pd
 
 from dqlab.detectors import chances, look_alikes
 from dqlab.detectors.defect import Claim, Defect
-from dqlab.detectors.edit_distance import digits, distances, is_slip
+from dqlab.detectors.edit_distance import digits, is_slip, near_pairs
 from dqlab.detectors.registry import Stage, cell_detector
 from dqlab.detectors.search import CellSearch
 from dqlab.table.labels import ColumnKey
@@ -51,9 +51,8 @@ def _nearest(rare: pd.Series, frequent: pd.Series) -> Neighbours:
     for words, others in blocks.values():
         allowed = np.array([max(len(other) // 4, len(other) > 2) for other in others[:_COMPARED]])
         for start in range(0, len(words) * bool(others), _BLOCK):
-            apart = distances(words[start : start + _BLOCK], others[:_COMPARED])
-            for row, at in zip(*np.nonzero((apart <= allowed) & (apart > 0)), strict=True):
-                near[words[start + row]][others[at]] = int(apart[row, at])
+            for word, other, apart in near_pairs(words[start : start + _BLOCK], others[:_COMPARED], allowed):
+                near[word][other] = apart
     counts, found = frequent.to_dict() | rare.to_dict(), {}
     for word, own in near.items():
         usual, *rest = sorted(own, key=own.__getitem__)

@@ -37,6 +37,8 @@ _LABEL = 20
 _END = 40
 _INNER_CAPITAL = re.compile(r"[a-z][A-Z]")
 _ODD_SPACE = r"[\t-\r\x{a0}\x{2000}-\x{200a}\x{202f}\x{3000}]|  "
+# A single plain space is left out, as to replace each takes long.
+_RUN_OF_SPACES = r"[\t-\r\p{Z}]{2,}|[\t-\r]|[^\P{Z} ]"
 _ID = re.compile(r"[a-z][A-Z]|\d")
 _ANSWERS = frozenset({"y", "n", "m", "f", "t", "no", "yes"})
 
@@ -55,7 +57,7 @@ def _folded(text: pa.Array) -> pa.Array:
     folded = pc.ascii_lower(text) if is_ascii else pc.utf8_lower(text)
     may_be_spaced = not is_ascii or data.min(initial=32) < 32 or (is_gap[1:] & is_gap[:-1]).any()
     if may_be_spaced and pc.any(pc.match_substring_regex(folded, _ODD_SPACE)).as_py():
-        return pc.replace_substring_regex(folded, r"[\t-\r\p{Z}]+", " ")
+        return pc.replace_substring_regex(folded, _RUN_OF_SPACES, " ")
     return folded
 
 

@@ -10,6 +10,9 @@ import pandas as pd
 
 def objects(values: pd.Series) -> np.ndarray:
     """With None for every missing value."""
+    if values.dtype.kind == "M":  # To make a Timestamp takes long, and times repeat.
+        codes, distinct = pd.factorize(values)
+        return np.append(distinct.to_numpy(object), np.array(None))[codes]
     return np.where(values.isna(), np.array(None), values.to_numpy(object))
 
 
@@ -23,12 +26,19 @@ def is_plain(values: pd.Series) -> bool:
     return values.dtype == np.float64 or is_text(values)
 
 
+def is_parsed(old: pd.Series, new: pd.Series) -> bool:
+    """Whether text has become numbers or times, in a dtype of their own."""
+    return is_text(old) and new.dtype.kind in "iufM"
+
+
 def differs(old: pd.Series, new: pd.Series) -> np.ndarray:
     if old is new:
         return np.zeros(len(old), dtype=bool)
     if old.dtype == new.dtype and is_plain(old):
         is_unequal = pd.array(old.array != new.array, "boolean", copy=False).to_numpy(bool, na_value=True)
         return is_unequal & ~(pd.isna(old.array) & pd.isna(new.array))
+    if is_parsed(old, new):
+        return np.asarray(old.notna()) | np.asarray(new.notna())
     a, b = objects(old), objects(new)
     try:
         return np.asarray(a != b, dtype=bool)
@@ -76,7 +86,7 @@ def typed(old: pd.Series, values: pd.Series, changed: np.ndarray | None = None) 
     changed = differs(old, values) if changed is None else changed
     if not changed.any():
         return old
-    if values.dtype == old.dtype and is_plain(old):
+    if (values.dtype == old.dtype and is_plain(old)) or is_parsed(old, values):
         return values
     new = pd.Series(objects(values[changed]), dtype=object)
     was_parsed = not has_text(new) and new.notna().any() and has_text(old[changed])

@@ -4,6 +4,7 @@ So they use only functions that can be copied with them, and `values` may have a
 """
 
 import functools
+import math
 import re
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from decimal import Decimal
@@ -99,17 +100,9 @@ def amount_pattern(decimal: str) -> re.Pattern[str]:
     return re.compile(rf"({start})({digits_pattern(decimal)})(?!\d)(.*)", re.DOTALL)
 
 
-def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] | None:
-    """The number, with every digit, and its unit or currency in lower case."""
-    whole, mark, fraction = text.removeprefix("-").partition(decimal)
-    if (
-        len(text) < 16 and whole.isdecimal() and (fraction.isdecimal() or not mark)
-    ):  # There is nothing to split.
-        return float(text.replace(",", ".")) if mark else int(text), ""
-    found = amount_pattern(decimal).fullmatch(text.strip())
-    if not found or re.fullmatch(r"\d{16,}", found[2]):  # It is an id.
-        return None
-    before, digits, after = found.groups()
+@functools.lru_cache(maxsize=1024)
+def sign_and_unit(before: str, after: str) -> tuple[str, str] | None:
+    """From the text on either side of an amount's digits. None if its signs make no sense."""
     signs = re.findall("[-−–(]", before)
     if "(" in before:
         if ")" not in after:
@@ -117,14 +110,32 @@ def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] |
         after = after.replace(")", "", 1)
     if trailing := re.fullmatch(r"[-−](\s.*|\W?)|(\s*[^\w\s])[-−]", after):
         signs, after = [*signs, "-"], trailing[1] or trailing[2] or ""
-    plain = re.sub(rf"[^\d{decimal}eE+-]", "", digits).replace(",", ".")
-    if len(signs) > 1 or float(plain) == np.inf:
-        return None
-    plain = f"-{plain}" if signs else plain
-    number = int(plain) if plain.lstrip("-").isdigit() else float(plain)
-    is_exact = len(plain) < 16 or Decimal(repr(number)) == Decimal(plain)
     unit = re.sub(r"[-+−–(\s]", "", before) + after
-    return number if is_exact else Decimal(plain), unit.strip().lower()
+    return None if len(signs) > 1 else ("-" if signs else "", unit.strip().lower())
+
+
+def split_amount(text: str, decimal: str) -> tuple[int | float | Decimal, str] | None:
+    """The number, with every digit, and its unit or currency in lower case."""
+    whole, mark, fraction = text.removeprefix("-").partition(decimal)
+    if (
+        len(text) < 16 and whole.isdecimal() and (fraction.isdecimal() or not mark)
+    ):  # There is nothing to split.
+        return float(text.replace(",", ".")) if mark else int(text), ""
+    if not (found := amount_pattern(decimal).fullmatch(text.strip())):
+        return None
+    before, digits, after = found.groups()
+    is_id = len(digits) >= 16 and digits.isdecimal()
+    if is_id or not (around := sign_and_unit(before, after)):
+        return None
+    digits = digits.replace("," if decimal == "." else ".", "").replace(",", ".")
+    if not digits.replace(".", "").isdecimal():
+        digits = re.sub(r"[^\d.eE+-]", "", digits)
+    sign, unit = around
+    if math.isinf(number := float(plain := sign + digits)):
+        return None
+    if digits.isdecimal():
+        return int(plain), unit
+    return number if len(plain) < 16 or Decimal(repr(number)) == Decimal(plain) else Decimal(plain), unit
 
 
 def parse_number(values: pd.Series, decimal: str = ".", units: dict[str, float] | None = None) -> pd.Series:
@@ -145,18 +156,17 @@ def parse_date(values: pd.Series, formats: Sequence[str], latest_year: int | Non
 
     Years of two digits go up to 2068, or to an earlier `latest_year`.
     """
-    waiting = pd.Series(
-        [value for value in values.dropna().unique().tolist() if isinstance(value, str)], dtype=object
-    )
-    stamps: dict[str, object] = {}
+    codes, distinct = pd.factorize(values)
+    waiting = pd.Series(distinct.to_numpy(object), dtype=object)
+    waiting = waiting[np.fromiter((isinstance(value, str) for value in waiting), bool)].str.strip()
+    stamps, is_parsed = np.full(len(distinct) + 1, None), np.zeros(len(distinct) + 1, dtype=bool)
     for spelling in formats:
-        is_zoned = "%z" in spelling.lower()
-        found = pd.to_datetime(waiting.str.strip(), format=spelling, errors="coerce", utc=is_zoned)
+        found = pd.to_datetime(waiting, format=spelling, errors="coerce", utc="%z" in spelling.lower())
         if latest_year and "%y" in spelling:
             found = found.mask(found.dt.year > latest_year, found - pd.DateOffset(years=100))
-        stamps.update(zip(waiting[found.notna()], found.dropna(), strict=True))
-        waiting = waiting[found.isna()]
-    return each_text(values, stamps.get)
+        waiting, found = waiting[found.isna()], found.dropna()
+        stamps[found.index], is_parsed[found.index] = found.to_numpy(object), True
+    return replaced(values, is_parsed[codes], pd.Series(stamps[codes], values.index, dtype=object))
 
 
 def blank_spikes(values: pd.Series, time: pd.Series, groups: Sequence[pd.Series], size: float) -> pd.Series:

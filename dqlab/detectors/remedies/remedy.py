@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from dqlab.detectors.remedies import recipes, strays
+from dqlab.detectors.remedies.merging import is_text, typed
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 
 RECIPES: dict[str, Callable[..., pd.Series]] = {
@@ -20,6 +21,7 @@ RECIPES: dict[str, Callable[..., pd.Series]] = {
     "blank_spikes": recipes.blank_spikes,
     "blank_flat": recipes.blank_flat,
 }
+_PARSES = ("parse_number", "parse_date")
 
 
 class Call(NamedTuple):
@@ -50,6 +52,14 @@ class Remedy(NamedTuple):
 
     def mended(self, frame: WorkingFrame) -> pd.Series:
         values = frame.columns[frame.key(self.column)]
+        if self.kind not in _PARSES or not is_text(values):
+            return self._applied(values, frame)
+        # Both a cell's reading and the column's new dtype follow from the distinct values.
+        codes, distinct = pd.factorize(values, use_na_sentinel=False)
+        words = pd.Series(distinct)
+        return typed(words, self._applied(words, frame)).take(codes).set_axis(values.index)
+
+    def _applied(self, values: pd.Series, frame: WorkingFrame) -> pd.Series:
         with warnings.catch_warnings(action="ignore"):
             for recipe, columns, options in self.calls(frame.read):
                 values = recipe(values, *columns, **options)

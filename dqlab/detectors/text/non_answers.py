@@ -38,6 +38,8 @@ _ABBREVIATIONS, _LONGEST_CODE = "unk|tbd|tba", 4
 _FEWEST_NAMES = 25
 # Arrow compiles a pattern anew in every call, which costs more than matching this many values in Python.
 _MOST_IN_PYTHON = 500
+# Only so many characters of a value are read.
+_LONGEST = 100
 _SUBJECT = "Words for no answer"
 
 
@@ -47,14 +49,14 @@ def _non_answers(column: ColumnEvidence) -> dict[str, int]:
     if not lane or not (counts := lane.counts) or not column.text or len(counts.counts) < 2:
         return {}
     labels: pa.Array = counts.labels
-    bare = pc.utf8_trim(pc.utf8_lower(labels), " \t()[]<>.")
+    bare = pc.utf8_trim(labels, " \t()[]<>.")
     patterns = [_NO_VALUE]
     if column.meaning.name != meanings.KEY and pc.mean(pc.utf8_length(bare)).as_py() > _LONGEST_CODE:
         patterns.append(_ABBREVIATIONS)
     # Among names, "none" is no name, and nor is "no guest" among guests. Among categories it is one of them.
     if column.meaning.name == meanings.FREE_TEXT and len(bare) >= 2 * _FEWEST_NAMES:
         patterns += ["none", *(f"no {noun.removesuffix('s')}s?" for noun in words_of(column.key))]
-    pattern = "|".join(patterns)
+    pattern, bare = "|".join(patterns), pc.utf8_lower(pc.utf8_slice_codeunits(bare, 0, _LONGEST))
     if len(bare) > _MOST_IN_PYTHON:
         is_one = matching(bare, pattern)
     else:

@@ -76,7 +76,10 @@ class DistinctValues:
 
     @property
     def has_controls(self) -> bool:
-        return bool(np.frombuffer(self._bytes, np.uint8).min(initial=32) < 32)
+        """Other than tabs and the ends of lines."""
+        data = np.frombuffer(self._bytes, np.uint8)
+        controls = data[data < ord(" ")]
+        return bool(np.any((controls < ord("\t")) | (controls > ord("\r"))))
 
     def has_any(self, characters: str) -> bool:
         """Of ASCII. It spares most columns a pattern, which Arrow compiles anew in every call."""
