@@ -74,7 +74,8 @@ class RuleResults(Generic[S]):
 
 
 class Engine(Protocol):
-    """`SummaryCache` is the engine for memory, `Files` for files, and `Partitions` for Dask.
+    """`SummaryCache` is the engine for memory, `Files` for files, `Partitions` for Dask and `SqlEngine`
+    for databases.
 
     They give the same answers for the same rows, but for the ranges of rows that are windows when there is no
     time column: each engine cuts those in its own way.

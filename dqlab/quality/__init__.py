@@ -30,7 +30,7 @@ from dqlab.refresh.stream import Stream
 from dqlab.refresh.tracker import Tracker
 from dqlab.state import container, merging, saving
 from dqlab.state.batch_ids import check_batch_id
-from dqlab.state.holder import StateRef, of_frame
+from dqlab.state.holder import StateRef, consistent, of_frame
 from dqlab.state.options import UNCHANGED, Options, Unchanged, options_among
 from dqlab.state.saving import Disclosure
 from dqlab.state.settings import Settings, describe, settings_of
@@ -259,6 +259,7 @@ class DataQuality(
         self._configure(options_among(locals()))
         return self
 
+    @consistent
     def _configure(self, given: Mapping[str, object]) -> None:
         check_names(Options().changed(given))
         self._holder.configure(given)
@@ -301,6 +302,7 @@ class DataQuality(
         self._holder.change(lambda state: state.synced(new_version), new_base=new_version)
         return self
 
+    @consistent
     def expire(self, before: TimeLike) -> Self:
         """Take old rows out of every figure.
 
@@ -318,6 +320,7 @@ class DataQuality(
         self._holder.change(lambda state: state.expired(before))
         return self
 
+    @consistent
     def merge(self, other: DataQuality) -> DataQuality:
         """Make a new DataQuality with the summaries of both, and no rows.
 
@@ -336,11 +339,16 @@ class DataQuality(
         if not isinstance(other, DataQuality):
             name = type(other).__name__
             raise errors.BadType(f"merge takes a DataQuality, not {name}. To add rows, use append.")
-        merged = merging.merged(
-            recording.with_roles(self._state), recording.with_roles(other._state), recording.with_row_results
+        merged = other._holder.consistently(
+            lambda: merging.merged(
+                recording.with_roles(self._state),
+                recording.with_roles(other._state),
+                recording.with_row_results,
+            )
         )
         return self._heir(rulebook.reported(merged, None), other)
 
+    @consistent
     def to_bytes(self, *, values: bool = True) -> bytes:
         """Give the summaries, options and rules as bytes that `dqlab.load` opens. They hold no rows.
 
@@ -377,6 +385,7 @@ class DataQuality(
         with self._files.turn:
             self._files.write(as_path(path), self.to_bytes(values=values), container.STATE.file_kind)
 
+    @consistent
     def suggest_fixes(self) -> Fixes:
         """Propose repairs for the cells and rows that look wrong. One that may change meaning is a question.
 
@@ -390,6 +399,7 @@ class DataQuality(
 
         return suggest_fixes(self._state)
 
+    @consistent
     def clean(self, fixes: Fix | Iterable[Fix]) -> Cleaning:
         """Apply fixes to a new frame, and log every change.
 
@@ -431,6 +441,7 @@ class DataQuality(
         """
         return Stream(self._tracker, self.append, batches, every)
 
+    @consistent
     def chart(self, subject: Hashable, /, *columns: Hashable, **options: object) -> alt.TopLevelMixin:
         """Draw a column, or a metric over time with its expected range, as the explorer does.
 
@@ -451,6 +462,7 @@ class DataQuality(
         chart: alt.TopLevelMixin = display.view("standalone:chart")(self, subject, columns, options)
         return chart
 
+    @consistent
     def export(self, path: FilePath, *, values: bool = True) -> None:
         """Write a report as one HTML file that needs no network.
 
@@ -467,6 +479,7 @@ class DataQuality(
         """
         display.view("exported:export")(self, path, values=values)
 
+    @consistent
     def export_app(self, folder: FilePath, *, rows: bool = False) -> None:
         """Write an app for ``panel serve``.
 

@@ -16,7 +16,7 @@ from dqlab.metrics.definition import checked_size
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
 from dqlab.quality.base import Bound, MetricLike
-from dqlab.state.holder import HasState
+from dqlab.state.holder import HasState, consistent
 
 OutlierTest = tuple[float | None, float | None] | Callable[[pd.Series], pd.Series]
 # A metric, or a tuple of it, its columns and perhaps a dict of its options.
@@ -31,6 +31,7 @@ class AnomalyMethods(HasState):
         """How much each window counts in weighted metrics and the score. Change it with `set` or `decay`."""
         return Weights(self._holder)
 
+    @consistent
     def baseline(
         self, metric: MetricLike, /, *columns: Hashable, group: Hashable = ALL, **options: object
     ) -> pd.DataFrame:
@@ -61,6 +62,7 @@ class AnomalyMethods(HasState):
         request = request_for(metric, columns, options, state.schema)
         return bands.baseline(state, request, Scope.of(state, group=group))
 
+    @consistent
     def change_points(
         self, metric: MetricLike, /, *columns: Hashable, group: Hashable = ALL, **options: object
     ) -> pd.DataFrame:
@@ -92,6 +94,7 @@ class AnomalyMethods(HasState):
         request = request_for(metric, columns, options, state.schema)
         return bands.change_points(state, request, Scope.of(state, group=group))
 
+    @consistent
     def anomalies(
         self,
         *,
@@ -125,6 +128,7 @@ class AnomalyMethods(HasState):
         """
         return regions.anomalies(self._state, columns, metrics, outliers)
 
+    @consistent
     def anomaly_map(self, *, bins: int = 60) -> pd.DataFrame:
         """Give each column's highest anomaly score along time. Above 1 is anomalous.
 
@@ -141,6 +145,7 @@ class AnomalyMethods(HasState):
         """
         return regions.anomaly_map(self._state, checked_size(bins, "bins"))
 
+    @consistent
     def explain(self, start: Bound, end: Bound, *, group: Hashable = ALL) -> Explanation:
         """Tell what moved in a range of time, which segments account for it, and show some of its rows.
 
@@ -160,6 +165,7 @@ class AnomalyMethods(HasState):
         state = self._state
         return Explanation(state, Scope.of(state, start, end, group))
 
+    @consistent
     def drift(
         self,
         other: TableLike | Self | None = None,
@@ -197,6 +203,7 @@ class AnomalyMethods(HasState):
         reference = other._state if isinstance(other, HasState) else other
         return drift.drift(self._state, reference, (start, end), (reference_start, reference_end), group)
 
+    @consistent
     def timestamps(self, *, group: Hashable = ALL) -> Timestamps:
         """Check the time column for missing, repeated, unordered and absent timestamps.
 

@@ -14,6 +14,7 @@ from dqlab.anomalies.structure import Structure, structure_of
 from dqlab.common.types import DurationLike
 from dqlab.detectors.finding import Findings
 from dqlab.detectors.score import Score, score
+from dqlab.engines.sql.cache import DatabaseCache
 from dqlab.metrics import series
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.measurement import Measurement, value_of
@@ -21,15 +22,17 @@ from dqlab.metrics.reports import Pairs, Profile, meanings_frame
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
 from dqlab.metrics.series import missing_map
+from dqlab.quality import sampled
 from dqlab.quality.base import Bound, MetricLike
 from dqlab.refresh import history
-from dqlab.state.holder import HasState
+from dqlab.state.holder import HasState, consistent
 from dqlab.validation.accepted.compliance import scored_rules
 
 
 class MetricMethods(HasState):
     __slots__ = ()
 
+    @consistent
     def profile(self, *, metrics: MetricLike | Sequence[MetricLike] | None = None) -> Profile:
         """Compute summary statistics for every column.
 
@@ -47,6 +50,7 @@ class MetricMethods(HasState):
         state = self._state
         return history.of_profile(state, lambda: Profile(state, metrics))
 
+    @consistent
     def meanings(self) -> pd.DataFrame:
         """Tell what each column means, such as a key, a code or an amount. ``meanings=`` overrules it.
 
@@ -64,6 +68,7 @@ class MetricMethods(HasState):
         """
         return meanings_frame(self._state)
 
+    @consistent
     def structure(self) -> Structure:
         """Tell whether the table is a series, a log of events or entities. ``structure=`` overrules it.
 
@@ -74,6 +79,7 @@ class MetricMethods(HasState):
         """
         return structure_of(self._state)
 
+    @consistent
     def pairs(self, *, metrics: MetricLike | Sequence[MetricLike] | None = None) -> Pairs:
         """Compute statistics of two columns, for up to `max_pairs` pairs.
 
@@ -91,6 +97,7 @@ class MetricMethods(HasState):
         """
         return Pairs(self._state, metrics)
 
+    @consistent
     def findings(self, *, cells: bool | None = None) -> Findings:
         """List what looks wrong in the data, worst first.
 
@@ -105,8 +112,12 @@ class MetricMethods(HasState):
         >>> "wind_speed" in set(weather.dq.findings(cells=False).to_frame()["column"])
         True
         """
-        return recording.findings(self._state, cells)
+        state = self._state
+        if isinstance(state.store, DatabaseCache) and not state.store.has_rows and cells in (None, True):
+            return state.remembered(sampled.findings)
+        return recording.findings(state, cells)
 
+    @consistent
     def missing_map(self, *, bins: int = 60) -> pd.DataFrame:
         """Compute each column's missing rate along time, or along the rows.
 
@@ -122,6 +133,7 @@ class MetricMethods(HasState):
         """
         return missing_map(self._state, checked_size(bins, "bins"))
 
+    @consistent
     def measure(
         self,
         metric: MetricLike,
@@ -242,6 +254,7 @@ class MetricMethods(HasState):
             "correlation", a, b, start=start, end=end, group=group, weighted=weighted, exact=exact
         )
 
+    @consistent
     def series(
         self,
         metric: MetricLike,
@@ -281,6 +294,7 @@ class MetricMethods(HasState):
         work = partial(series.series, state, request, scope, every, exact=exact)
         return history.of_metric(state, request, options, work, by_window=True)
 
+    @consistent
     def score(self, *, weighted: bool = True, weights: Mapping[str, float] | None = None) -> Score:
         """Rate the data from 0 to 1: completeness × validity × coverage × stability × rules.
 

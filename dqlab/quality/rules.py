@@ -9,7 +9,7 @@ from dqlab import recording
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
 from dqlab.io.options import ReadKeywords
 from dqlab.quality.base import NamedTables, RulesLike
-from dqlab.state.holder import HasState
+from dqlab.state.holder import HasState, consistent
 from dqlab.validation.accepted import rulebook
 from dqlab.validation.executor.applicability import Applicability
 from dqlab.validation.results.report import Report
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 class RuleMethods(HasState):
     __slots__ = ()
 
+    @consistent
     def suggest(
         self, *, false_alarms: float = 0.02, target: Hashable | None = None, tables: NamedTables | None = None
     ) -> Suite:
@@ -145,6 +146,7 @@ class RuleMethods(HasState):
             self._holder.change(lambda state: rulebook.reported(state, report))
         return report
 
+    @consistent
     def applicability(
         self,
         rules: RulesLike | None = None,

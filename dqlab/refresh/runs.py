@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from dqlab.engines.cache import SummaryCache
+from dqlab.engines.sql.cache import DatabaseCache
 from dqlab.metrics.definition import BUILT_IN
 from dqlab.metrics.measurement import ERROR, NOT_EVALUATED
 from dqlab.summaries.request import Columns
@@ -84,6 +85,8 @@ class MetricRun(NamedTuple):
 
 def bytes_in(store: SummaryCache, columns: Columns, rows: int) -> int:
     """Estimated from one stretch of the rows. No columns stands for all."""
+    if isinstance(store, DatabaseCache):  # Its rows are not fetched just to weigh them.
+        return store.base.version.row_bytes(columns) * rows
     table = (
         store.base.table if store.base.table.length else next((b.table for b in store.appended.kept), None)
     )

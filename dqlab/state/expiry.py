@@ -15,6 +15,7 @@ from dqlab.engines.appended import Appended, Running
 from dqlab.engines.base import Base
 from dqlab.engines.batches import Batch
 from dqlab.engines.cache import SummaryCache
+from dqlab.engines.sql.cache import DatabaseCache
 from dqlab.state.grid import filled_windows, newest_window
 from dqlab.state.options import Options
 from dqlab.summaries.by_cell import cell_need
@@ -59,6 +60,8 @@ def _is_recent(table: Table, layout: Layout, cutoff: int) -> np.ndarray:
 def expired(
     store: SummaryCache, layout: Layout, cutoff: int, needs: Sequence[SummaryRequest]
 ) -> SummaryCache:
+    if isinstance(store, DatabaseCache) and not store.base.has_rows:
+        store = SummaryCache.without_rows(store.schema, store.lasting(needs), unbatched=store.unbatched)
     old = store.appended
     kept = old.kept.changed(
         lambda batch: Batch(*recent(batch.table, batch.schema, layout, cutoff), batch.label, batch.is_named),

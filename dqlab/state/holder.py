@@ -1,18 +1,24 @@
 """The current state: it follows the data, changes one step at a time, and tells who is listening."""
 
+import functools
 import logging
 import threading
 from collections.abc import Callable, Hashable, Mapping
+from typing import Concatenate, ParamSpec, TypeVar
 
 import pandas as pd
 
 from dqlab.common.files import FileVersions
 from dqlab.engines.sources import Source
+from dqlab.engines.sql.connect import is_sql_engine
 from dqlab.state import scanning
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table.watch import Watch
 
+T = TypeVar("T")
+P = ParamSpec("P")
+Owner = TypeVar("Owner", bound="HasState")
 log = logging.getLogger("dqlab")
 # The options whose change needs the rows.
 _NEED_ROWS = ("time", "window", "window_rows", "tz", "by", "key", "max_pairs", "summaries")
@@ -66,12 +72,20 @@ class StateRef:
         with self._lock:
             if source := self.source:
                 before, options = self._state.options, self._state.options.changed(given)
-                is_new = any(getattr(options, name) != getattr(before, name) for name in _NEED_ROWS)
+                names = (*_NEED_ROWS, "keep_rows") if is_sql_engine(source) else _NEED_ROWS
+                is_new = any(getattr(options, name) != getattr(before, name) for name in names)
                 if is_new or self._scanned_version is _NEVER:
                     state = scanning.rescanned(self._state, source, options)
                     self._scanned_version = source.version
                     return self.change(lambda _: state)
         return self.change(lambda state: state.configured(given))
+
+    def consistently(self, work: Callable[[], T]) -> T:
+        """With all its queries in one snapshot, if it follows a table in a database."""
+        if not is_sql_engine(source := self.source):
+            return work()
+        with self._lock:
+            return source.revising(work)
 
     def subscribe(self, listener: Callable[[], None]) -> Callable[[], None]:
         token = object()
@@ -105,6 +119,16 @@ class HasState:
     @property
     def _state(self) -> State:
         return self._holder.current()
+
+
+def consistent(method: Callable[Concatenate[Owner, P], T]) -> Callable[Concatenate[Owner, P], T]:
+    """For a public call that may read from a database."""
+
+    @functools.wraps(method)
+    def call(owner: Owner, /, *args: P.args, **given: P.kwargs) -> T:
+        return owner._holder.consistently(lambda: method(owner, *args, **given))
+
+    return call
 
 
 def state_of(owner: HasState) -> State:

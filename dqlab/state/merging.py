@@ -102,7 +102,7 @@ def _without(state: State, batches: dict[Hashable, Fingerprint]) -> State | None
     appended = store.appended.emptied()
     for batch in store.appended.kept:
         appended = appended if batch.is_named and batch.label in batches else appended.add(batch)
-    return replace(state, store=SummaryCache(store.base, appended))
+    return replace(state, store=type(store)(store.base, appended))
 
 
 def _on_one_layout(left: State, right: State) -> tuple[State, State]:

@@ -91,4 +91,4 @@ def rewindowed(
             starts = summary.cells.windows if old.time else np.full(len(summary.cells), times.NO_TIME)
             moved = summary.rewindowed(new.windows_of(starts))
             running[cell_need(new, need.columns)] = Running((moved,), held.batches)
-    return SummaryCache(store.base, replace(appended, running=running))
+    return type(store)(store.base, replace(appended, running=running))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
@@ -11,6 +12,8 @@ from dqlab.engines.base import Base
 from dqlab.engines.cache import SummaryCache
 from dqlab.engines.engine import Engine
 from dqlab.engines.sources import Source, StreamAggregator
+from dqlab.engines.sql.cache import DatabaseBase, DatabaseCache
+from dqlab.engines.sql.connect import is_sql_engine
 from dqlab.engines.tasks import BlockReader
 from dqlab.engines.windowing import TimeSample
 from dqlab.state.options import AUTO, Options
@@ -19,6 +22,9 @@ from dqlab.state.summariser import Summariser, Summary, merged
 from dqlab.summaries.request import SummaryRequest
 from dqlab.summaries.windows import Width
 from dqlab.table.frames import to_table
+
+if TYPE_CHECKING:
+    from dqlab.engines.sql.engine import TableVersion
 
 # Input up to this size in memory keeps its rows.
 _MOST_KEPT_BYTES = 96 * 2**20
@@ -50,7 +56,17 @@ def state_of(source: Source, options: Options) -> State:
     return source.revising(partial(_state_of, source, options))
 
 
+def _in_database(version: "TableVersion", options: Options) -> State:
+    """Beyond those of the columns, its summaries are made when they are first asked for."""
+    base = DatabaseBase(version, options.keep_rows, with_hashes="duplicates" in options.summaries)
+    options, rows = options.settled(SummaryCache(Base(base.spread_values, base.schema))), base.schema.rows
+    store = DatabaseCache(base).in_ranges(options.window_rows)
+    return State(store, options, turnover=rows, version=int(rows > 0)).within_limits()
+
+
 def _state_of(source: Source, options: Options) -> State:
+    if is_sql_engine(source):
+        return _in_database(source.latest(), options)
     with source.preview(options.keep_rows, _MOST_KEPT_BYTES) as (whole, losses, ends):
         if whole is not None:
             return replace(State(options=options).synced(whole), losses=losses)
@@ -81,6 +97,11 @@ def _suited_to(ends: pa.Table, options: Options) -> Options:
 
 def rescanned(old: State, source: Source, options: Options) -> State:
     """After the source or the options changed. Rules, weights, tracked metrics and appended batches stay."""
+    if isinstance(old.store, DatabaseCache) and old.store.appended.gone_batches:
+        raise errors.RowsUnavailable(
+            "The table or its options changed, but batches that were appended to its .dq were let go (past "
+            "keep_rows), and cannot be scanned again. Take the table from the database again."
+        )
     if old.store.appended.gone_batches > 1:
         raise errors.RowsUnavailable(
             "The Dask dataframe or its options changed, but batches that were appended to its .dq were "

@@ -127,7 +127,7 @@ _SQLITE_VALUES = (
     (_DATE | _TIME | _ZONED | _EMPTY | _WORDS, TEXT, "(({x} || '') COLLATE BINARY)"),
 )
 # SQLite gives at most 2,000 columns, and PostgreSQL 1,664.
-_AT_ONCE = 500
+AT_ONCE = 500
 
 
 def columns_of(session: Session, rows: exp.Select) -> dict[str, DatabaseColumn]:
@@ -138,7 +138,7 @@ def columns_of(session: Session, rows: exp.Select) -> dict[str, DatabaseColumn]:
             if count > 1:
                 raise errors.BadValue(f"The query has {count} columns called {name!r}. Rename them with AS.")
         describe = {DUCKDB: _of_duckdb, POSTGRES: _of_postgres, SQLITE: _of_sqlite}[session.dialect]
-        parts = (names[at : at + _AT_ONCE] for at in range(0, len(names), _AT_ONCE))
+        parts = (names[at : at + AT_ONCE] for at in range(0, len(names), AT_ONCE))
         return {column.name: column for part in parts for column in describe(session, rows, part)}
 
 

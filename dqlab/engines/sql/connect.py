@@ -9,6 +9,7 @@ from dqlab.common import errors
 
 if TYPE_CHECKING:
     from dqlab.engines.sql.database import Database
+    from dqlab.engines.sql.engine import SqlEngine
     from dqlab.engines.sql.table import DatabaseTable
 
 
@@ -37,6 +38,11 @@ def connect(database: str | os.PathLike[str] | object) -> "Database":
     from dqlab.engines.sql.database import Database
 
     return Database(database)
+
+
+def is_sql_engine(source: object) -> TypeGuard["SqlEngine"]:
+    """Without importing SQLGlot."""
+    return isinstance(source, getattr(sys.modules.get("dqlab.engines.sql.engine"), "SqlEngine", ()))
 
 
 def is_database_table(data: object) -> TypeGuard["DatabaseTable"]:

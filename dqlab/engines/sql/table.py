@@ -1,8 +1,10 @@
 """A table, a view or a query in a database."""
 
 import contextlib
+import importlib
 from collections.abc import Generator, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import pandas as pd
 import pyarrow as pa
@@ -17,11 +19,15 @@ from dqlab.engines.sql.values import in_memory
 from dqlab.io.databases import reader
 from dqlab.table import to_pandas
 
+if TYPE_CHECKING:
+    from dqlab import DataQuality
+    from dqlab.engines.sql.engine import SqlEngine
+
 
 class DatabaseTable:
     """Rows that stay in the database: `db["orders"]` or `db.query(...)`.
 
-    It learns its columns and keys once. Take it from the database again after they change.
+    It learns its columns and keys once. Call `refresh` after they change.
 
     Examples
     --------
@@ -72,6 +78,37 @@ class DatabaseTable:
         if not isinstance(condition, exp.Expression):
             condition = users_sql.condition(condition, self.database.dialect)
         return DatabaseTable(self.database, self.name, self._source, self._entry, (self, condition))
+
+    @cached_property
+    def _engine(self) -> "SqlEngine":
+        from dqlab.engines.sql.engine import SqlEngine
+
+        return SqlEngine(self)
+
+    @cached_property
+    def dq(self) -> "DataQuality":
+        """The table's DataQuality, which has the database do the counting.
+
+        It keeps what it has read. It reads again after `refresh`, and when a call needs something new and
+        finds that the table has changed.
+        """
+        # The layers above the engines add what a DataQuality can do.
+        quality: DataQuality = importlib.import_module("dqlab.quality").following(self._engine)
+        return quality
+
+    def refresh(self) -> "DatabaseTable":
+        """Forget what was read, so that the next call sees the table as it is now. Options and rules stay."""
+        for name in ("columns", "_keys"):
+            vars(self).pop(name, None)
+        if self._narrowed:
+            self._narrowed = self._narrowed[0].unread(), self._narrowed[1]
+        self._engine.forget()
+        return self
+
+    def unread(self) -> "DatabaseTable":
+        """The same table as another object, which has yet to learn its columns."""
+        narrowed = self._narrowed and (self._narrowed[0].unread(), self._narrowed[1])
+        return DatabaseTable(self.database, self.name, self._source, self._entry, narrowed)
 
     def select(self, *expressions: exp.Expression) -> exp.Select:
         """A SQLGlot query on these rows, in which the table is called `t`."""

@@ -1,0 +1,68 @@
+"""Queries on whole rows: whether a table has changed, how many rows repeat, and a sample."""
+
+from collections.abc import Hashable
+
+from sqlglot import exp
+
+from dqlab.engines.sql import building, columns
+from dqlab.engines.sql.building import ALIAS, call, template
+from dqlab.engines.sql.table import DatabaseTable
+from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
+
+_COUNT = exp.Count(this=exp.Star())
+
+
+def _comparable(table: DatabaseTable, *, as_stored: bool = False) -> list[exp.Expression]:
+    """PostgreSQL can neither hash nor compare JSON."""
+    is_postgres = table.database.dialect == POSTGRES
+    return [
+        exp.cast(one.stored, "text")
+        if is_postgres and one.type == columns.OTHER
+        else (one.stored if as_stored else one.value)
+        for one in table.columns.values()
+    ]
+
+
+def _hash(dialect: str, values: list[exp.Expression]) -> exp.Expression:
+    return (
+        call("hash", *values) if dialect == DUCKDB else call("hash_record_extended", call("ROW", *values), 0)
+    )
+
+
+def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
+    """The number of rows, and something that changes with their values. SQLite counts its own changes."""
+    if (dialect := table.database.dialect) == SQLITE:
+        marks = template("(SELECT data_version FROM pragma_data_version) || ' ' || total_changes()")
+    else:
+        marks = exp.cast(call("sum", _hash(dialect, _comparable(table, as_stored=True))), "text")
+    [(count, mark)] = table.database.records(table.select(_COUNT, marks))
+    assert isinstance(count, int)
+    return count, mark
+
+
+def repeats(table: DatabaseTable) -> int:
+    """How many rows are the same as an earlier one."""
+    if table.primary_key and table.database.dialect != SQLITE:  # SQLite lets a key be NULL.
+        return 0
+    values = _comparable(table)
+    if table.database.dialect == DUCKDB:
+        # It works in this process's memory, where a hash of each row takes far less than the rows.
+        hashed = _hash(DUCKDB, values)
+        table = table.where(hashed.isin(query=table.select(hashed).group_by(hashed).having(_COUNT > 1)))
+    repeated = table.select(exp.alias_(_COUNT, "n")).group_by(*values).having(_COUNT > 1)
+    total = exp.select(call("sum", building.column("n") - 1)).from_(repeated.subquery(ALIAS))
+    return int(table.database.fetch(total)[0][0].as_py() or 0)
+
+
+def sample(table: DatabaseTable, one_in: int) -> exp.Select:
+    """About one row in so many, chosen by a hash, so that the same table gives the same sample."""
+    if (dialect := table.database.dialect) != SQLITE:
+        return table.where(
+            (_hash(dialect, _comparable(table, as_stored=True)) % one_in).eq(0)
+        ).select_values()
+    # SQLite has no hash. Even steps could fall in with a pattern, so the rows' numbers are scattered.
+    place = "n" + max(table.columns, key=len)
+    numbered = table.select_values().select(exp.alias_(template("row_number() OVER ()"), place, quoted=True))
+    scattered = template("({n} * 2654435761 % 4294967296)", SQLITE, n=building.column(place))
+    chosen = exp.select(*(exp.alias_(building.column(name), name, quoted=True) for name in table.columns))
+    return chosen.from_(numbered.subquery(ALIAS)).where(scattered < 2**32 // one_in)

@@ -1,0 +1,16 @@
+"""The sizes by which the SQL engine chooses between grouping, streaming and sampling."""
+
+# A table this small has its rows fetched if a call needs them. Their search then stays under 300 MB.
+MOST_FETCHED_ROWS, MOST_FETCHED_CELLS = 100_000, 2_000_000
+# Of a larger table, about so many rows are searched for wrong cells: a fault in 0.01% shows five times.
+SAMPLE_ROWS, SAMPLE_CELLS = 50_000, 1_000_000
+# Long text makes both smaller.
+MOST_FETCHED_BYTES = 64 * 2**20
+# A result up to this size is fetched whole, which lets PostgreSQL use its parallel workers.
+MOST_GROUPS_AT_ONCE = 100_000
+# Grouping saves little once there is a group for every few rows, and costs the database memory.
+FEWEST_ROWS_PER_GROUP = 4
+# The first rows show which columns are nearly all distinct, and which have so few values as to share a query.
+PROBED_ROWS, NEARLY_DISTINCT, MOST_SHARED_GROUPS = 20_000, 0.9, 4_000
+# Clocks change at a quarter of an hour. Rows in more quarters than these (57 years' worth) are streamed.
+QUARTER_SECONDS, MOST_QUARTERS = 900, 2_000_000
