@@ -125,6 +125,7 @@ nav:
           - reference/explorer-impute.md
           - reference/explorer-constraints.md
           - reference/explorer-refresh.md
+          - reference/status-page.md
           - reference/job-view.md
           - reference/feeds-view.md
           - reference/dashboards.md

@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from dqlab.pipelines.pipeline import Pipeline
     from dqlab.project.project import Project
     from dqlab.project.report import RunReport
+    from dqlab.project.status import ProjectStatus
     from dqlab.quality import DataQuality, load
     from dqlab.quality.scan import scan
     from dqlab.refresh.history import History
@@ -82,6 +83,7 @@ __all__ = [
     "Pipeline",
     "Profile",
     "Project",
+    "ProjectStatus",
     "Recommendation",
     "Refresh",
     "Report",
@@ -127,6 +129,7 @@ _HOMES = {
     "scan": "quality.scan",
     "Pipeline": "pipelines.pipeline",
     "Project": "project.project",
+    "ProjectStatus": "project.status",
     "RunReport": "project.report",
     "Applicability": "validation.executor.applicability",
     "Cleaning": "repair.cleaning",

@@ -2,11 +2,13 @@
 
 import contextlib
 import os
+import re
 
 import click
 
+from dqlab.cli.check import project_at
 from dqlab.cli.options import WINDOW_ROWS, check_outputs, reading_options
-from dqlab.cli.shared import FILE, show, warnings_in_one_line
+from dqlab.cli.shared import show, warnings_in_one_line
 from dqlab.common import errors
 from dqlab.common.files import as_path
 from dqlab.feeds import monitoring
@@ -20,6 +22,9 @@ from dqlab.state import container
 
 # Up to this size unpacked, the rows are held: the types then rest on all values, and all findings are made.
 _MOST_HELD_BYTES = 256 << 20
+_CONFIG = "dqlab.yaml"
+# What tells a project's config of any name from a feeds.yaml, even if it has a mistake.
+_TABLES_KEY = re.compile(rb"""(^|[{,]\s*)["']?tables["']?\s*:""", re.MULTILINE)
 
 
 def _is_saved(file: str, mark: bytes, *suffixes: str) -> bool:
@@ -39,6 +44,25 @@ def is_monitor(file: str) -> bool:
 
 def is_state(file: str) -> bool:
     return _is_saved(file, container.STATE.mark, ".dq")
+
+
+def or_project(file: str | None) -> str:
+    if file is None and not os.path.exists(_CONFIG):
+        raise click.UsageError(f"Missing argument 'FILE'. There is no {_CONFIG} here either.")
+    return _CONFIG if file is None else file
+
+
+def is_project(file: str, reading: ReadKeywords) -> bool:
+    """A project's config, or its folder."""
+    path = os.path.expanduser(file)
+    if "connection" in reading:
+        return False
+    if os.path.basename(path) == _CONFIG or os.path.isfile(os.path.join(path, _CONFIG)):
+        return True
+    if path.lower().endswith((".yaml", ".yml")) and os.path.isfile(path):
+        with contextlib.suppress(OSError), open(path, "rb") as stream:
+            return bool(_TABLES_KEY.search(stream.read(1 << 20)))
+    return False
 
 
 def check_not_data(file: str, reading: ReadKeywords) -> None:
@@ -73,18 +97,27 @@ def _of_data(file: str, reading: ReadKeywords, window_rows: int | None) -> DataQ
 
 
 @click.command()
-@FILE
+@click.argument("file", type=click.Path(readable=False), required=False)
 @click.option("-o", "--output", metavar="REPORT.html", help="Write one HTML file that opens with no network.")
 @click.option("--no-values", is_flag=True, help="Leave all cell values out of the HTML file.")
 @WINDOW_ROWS
 @reading_options
 def report(
-    file: str, output: str | None, no_values: bool, window_rows: int | None, reading: ReadKeywords
+    file: str | None, output: str | None, no_values: bool, window_rows: int | None, reading: ReadKeywords
 ) -> None:
-    """Print the profile and the findings of a FILE, which is data or a saved state."""
+    """Print the profile and the findings of a FILE, which is data or a saved state.
+
+    Of a project's config or folder, or with no FILE in a project, it gives the status of the tables.
+    """
+    file = or_project(file)
     if no_values and output is None:
         raise click.UsageError("--no-values is for an HTML report. Name one with -o report.html.")
     try:
+        if of_project := is_project(file, reading):
+            check_not_data(file, reading)
+        if output is None and of_project:
+            show(repr(project_at(file).status()))
+            return
         if output is None:
             dq = quality_of(file, reading, window_rows)
             # Flushed here, where click turns a closed pipe into a quiet exit.
@@ -94,7 +127,8 @@ def report(
 
         check_report_path(as_path(output))
         check_outputs([output], [] if "connection" in reading else [file])
-        quality_of(file, reading, window_rows).export(output, values=not no_values)
+        subject = project_at(file) if of_project else quality_of(file, reading, window_rows)
+        subject.export(output, values=not no_values)
     except errors.Error as error:
         raise click.ClickException(str(error)) from error
     show(f"Wrote {output}, with no cell values." if no_values else f"Wrote {output}.")

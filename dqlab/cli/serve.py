@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 from dqlab import quality
+from dqlab.cli.check import project_at
 from dqlab.cli.options import WINDOW_ROWS, reading_options
-from dqlab.cli.report import check_not_data, is_monitor, is_state, quality_of
-from dqlab.cli.shared import FILE, any_failure_is_status_2, show
+from dqlab.cli.report import check_not_data, is_monitor, is_project, is_state, or_project, quality_of
+from dqlab.cli.shared import any_failure_is_status_2, show
 from dqlab.common.files import as_path
 from dqlab.io.options import ReadKeywords
 from dqlab.state import container
@@ -18,7 +19,7 @@ from dqlab.views.served import addresses
 
 
 @click.command()
-@FILE
+@click.argument("file", type=click.Path(readable=False), required=False)
 @click.option("--address", default="127.0.0.1", show_default=True, help="Where to listen. There is no login.")
 @click.option(
     "--port", type=click.IntRange(0, 65535), default=5006, show_default=True, help="0 is any free one."
@@ -30,13 +31,11 @@ from dqlab.views.served import addresses
     multiple=True,
     help="Another name under which visitors reach this machine. May be repeated.",
 )
-@click.option(
-    "--editable", is_flag=True, help="Let visitors change the rules or give feedback, and save that."
-)
+@click.option("--editable", is_flag=True, help="Let visitors change rules, give feedback or approve loads.")
 @WINDOW_ROWS
 @reading_options
 def serve(
-    file: str,
+    file: str | None,
     address: str,
     port: int,
     origins: tuple[str, ...],
@@ -44,10 +43,11 @@ def serve(
     window_rows: int | None,
     reading: ReadKeywords,
 ) -> None:
-    """Serve a dashboard of FILE: data, a saved state, a saved monitor or a feeds.yaml.
+    """Serve a dashboard of FILE: data, a saved state, a saved monitor, a feeds.yaml or a project.
 
-    The exit status is 2 if it could not start.
+    With no FILE, it is the project in this folder. The exit status is 2 if it could not start.
     """
+    file = or_project(file)
     with any_failure_is_status_2():
         # Before a large file is read.
         address = address or addresses.LOCAL
@@ -72,6 +72,10 @@ def _opened(
     from dqlab.feeds.monitoring import saving
     from dqlab.feeds.monitoring.monitor import Monitor
 
+    if is_project(file, reading):
+        check_not_data(file, reading)
+        (project := project_at(file)).status()  # Reads the store, so that damage there is told now.
+        return project, None
     if file.lower().endswith((".yaml", ".yml")):
         check_not_data(file, reading)
         feeds = Feeds.load(file)

@@ -254,7 +254,7 @@ class Served(Shown):
         Parameters
         ----------
         editable
-            Whether visitors may change rules and give feedback.
+            Whether visitors may change rules, give feedback and approve loads.
 
         Examples
         --------

@@ -9,7 +9,7 @@ from dqlab.project.memory import Memory
 from dqlab.project.store import OPEN, Load, Store
 
 
-def approve(store: Store, table: str, batch: str | None) -> Load:
+def approve(store: Store, table: str, batch: str | Load | None) -> Load:
     """All that it teaches was saved when it failed, so its file need not be there."""
     with store.writing(table) as writer:
         load = _failed(store, table, batch)
@@ -28,9 +28,13 @@ def discard(store: Store, table: str, batch: str | None) -> Load:
         return load
 
 
-def _failed(store: Store, table: str, batch: str | None) -> Load:
+def _failed(store: Store, table: str, batch: str | Load | None) -> Load:
     """A file's name may be given without its folders or its ending, if only one failed load fits."""
     failed = {one.batch: one for one in store.loads(table, statuses=OPEN) if one.batch}
+    if isinstance(batch, Load):
+        if batch.batch not in failed or failed[batch.batch].id != batch.id:
+            raise errors.BadValue("This load has been approved, discarded or judged again since.")
+        return failed[batch.batch]
     fitting = [name for name in failed if batch is None or batch in _short_forms(name)]
     if batch in failed or len(fitting) == 1:
         return failed[batch if batch in failed else fitting[0]]

@@ -13,11 +13,12 @@ from dqlab.project import config, deciding, running, summaries
 from dqlab.project.config import Config
 from dqlab.project.notices import send_due
 from dqlab.project.report import RunReport
-from dqlab.project.store import FILE_NAME, Store
+from dqlab.project.status import ProjectStatus
+from dqlab.project.store import FILE_NAME, Load, Store
 from dqlab.quality import DataQuality
 
 
-class Project:
+class Project(display.Served):
     """Tables whose loads are checked as they come, with the results kept from run to run.
 
     Open one with `Project.load`. Its store is the file dqlab.db beside the config.
@@ -32,8 +33,11 @@ class Project:
     True
     """
 
+    _view = "status:StatusExplorer"
+
     def __init__(self, path: Path, settings: Config) -> None:
         self.path, self.config = path, settings
+        self.config_time = path.stat().st_mtime_ns
         # Two configs in one folder may both have a table "orders".
         self.store = Store(path.with_name(FILE_NAME if path.name == config.NAME else f"{path.name}.db"))
 
@@ -103,7 +107,7 @@ class Project:
         given = None if data is None else running.arrival_of(data, batch_id)
         return running.run(self.config, self.path.parent, self.store, table, given, now)
 
-    def approve(self, table: str, batch_id: Hashable = None) -> str:
+    def approve(self, table: str, batch_id: Hashable | Load = None) -> str:
         """Accept a failed load that was right after all, and learn from it. It gives the load's name.
 
         Parameters
@@ -112,6 +116,7 @@ class Project:
             The table's name.
         batch_id
             The load's name, as the run shows it. It may be left out if only one has failed.
+            A load from `status` is refused if it has been judged again since.
 
         Examples
         --------
@@ -123,7 +128,8 @@ class Project:
         >>> project.approve("orders", "monday")
         'monday'
         """
-        load = deciding.approve(self.store, self._known(table), running.batch_name(batch_id))
+        batch = batch_id if isinstance(batch_id, Load) else running.batch_name(batch_id)
+        load = deciding.approve(self.store, self._known(table), batch)
         self._notify()
         return load.batch
 
@@ -169,6 +175,36 @@ class Project:
         if table is not None and table not in self.config.tables and table not in self.store.tables():
             raise errors.unknown("table", table, self.tables)
         return self.store.results(table)
+
+    def status(self) -> ProjectStatus:
+        """How the tables stand now, and how they fared night by night. It checks nothing.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {}}}")
+        >>> dqlab.Project.load().status().tables
+        {'orders': 'no loads'}
+        """
+        return ProjectStatus(self.config, self.store)
+
+    def export(self, path: FilePath, *, values: bool = True) -> None:
+        """Write the status page as one HTML file that needs no network.
+
+        Parameters
+        ----------
+        path
+            The file to write.
+        values
+            If false, the page shows no cell's value.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {orders: {}}}")
+        >>> dqlab.Project.load().export("status.html")
+        """
+        display.view("exported:export_status")(self, path, values=values)
 
     def __getitem__(self, table: str) -> DataQuality:
         """The summaries of the loads that passed or were approved. Changing it leaves the project alone."""

@@ -1,4 +1,4 @@
-"""The one way in which a page changes what others see too: rules, feedback and streams."""
+"""The one way in which a page changes what others see too: rules, feedback, approvals and streams."""
 
 import copy
 import threading

@@ -60,6 +60,11 @@ function host(el, picture, peer, send) {
     boards.get(name)?.draw(parts);
   }
 
+  function remove(name) {
+    boards.get(name)?.close();
+    boards.delete(name);
+  }
+
   function goLive(page) {
     if (stage !== null || !boards.has(page)) return; // Another view of this widget asked.
     clearTimeout(patience);
@@ -90,6 +95,7 @@ function host(el, picture, peer, send) {
   async function receive(message) {
     try {
       if (message.kind === "draw") message.components.forEach(draw);
+      if (message.kind === "remove") message.names.forEach(remove);
       if (message.kind === "live") goLive(message.page);
       if (message.kind === "answered") boards.forEach((one) => one.answered(message.id));
       if (message.kind === "scripts") await loadVega(message.scripts);

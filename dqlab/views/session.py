@@ -105,6 +105,11 @@ class Session:
 
     def _flush(self) -> None:
         changes = []
+        if self.page is not None and len(self._sent) > 1 and not any(self.page.children):
+            # The next children may have the same names, and must inherit nothing.
+            gone = [name for name in self._sent if name != self.page.NAME]
+            self._sent = {self.page.NAME: self._sent[self.page.NAME]}
+            self._tell("remove", names=gone)
         for one in _components(self.page):
             sent = self._sent.get(one.NAME, {})
             if parts := {name: text for name, text in one.parts.items() if sent.get(name) != text}:

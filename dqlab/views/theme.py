@@ -6,6 +6,7 @@ DATA = "#5b86b5"
 OPPOSITE = "#a273c2"
 WARNING = "#e0962a"
 ERROR = "#e2564d"
+GOOD = "#3f9b6b"
 
 FONT = "system-ui, -apple-system, 'Segoe UI', Helvetica, Arial, sans-serif"
 SMALL, BODY, LARGE = 11, 13, 17
@@ -40,7 +41,7 @@ PAGE_STYLESHEET = f"""
 
 STYLESHEET = f""".dq, .dq-host {{
   --dq-data: {DATA}; --dq-opposite: {OPPOSITE}; --dq-warning: {WARNING}; --dq-error: {ERROR};
-  --dq-font: {FONT}; --dq-width: {PAGE_WIDTH}px;
+  --dq-good: {GOOD}; --dq-font: {FONT}; --dq-width: {PAGE_WIDTH}px;
   --dq-small: {SMALL}px; --dq-body: {BODY}px; --dq-large: {LARGE}px;
   --dq-text: var(--jp-ui-font-color1, #212121);
   --dq-muted: var(--jp-ui-font-color2, #666);

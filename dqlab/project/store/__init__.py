@@ -6,6 +6,7 @@
 from dqlab.project.store.records import (
     ACCEPTED,
     OPEN,
+    Backlog,
     Load,
     LoadStatus,
     NewLoad,
@@ -22,6 +23,7 @@ __all__ = [
     "ACCEPTED",
     "FILE_NAME",
     "OPEN",
+    "Backlog",
     "Load",
     "LoadStatus",
     "NewLoad",

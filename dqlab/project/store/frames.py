@@ -30,6 +30,16 @@ _RESULTS = {
 }
 _WHOLE_NUMBERS = ("run", "tested", "failing", "load", "loads", "rows", "warnings", "corrected")
 _WORST_FIRST = (*OPEN, *ACCEPTED, "replaced")
+# Of a night, from its worst load. Only its notice tells that a replaced load had been approved.
+# The load that ends a wait may be the next night's, so that is no correction.
+_OUTCOME = f"""CASE
+    WHEN status IN {(*OPEN, "approved")} THEN status
+    WHEN verdict IN {OPEN} THEN iif(
+        EXISTS (SELECT 1 FROM notices WHERE load = loads.id AND event = 'approved'), 'approved', verdict)
+    WHEN sum(status = 'replaced' AND verdict IN ('failed', 'error')) THEN 'corrected'
+    WHEN sum(verdict = 'missing') THEN 'missing'
+    WHEN verdict = 'passed' AND warnings + sum(iif(status != 'replaced', warnings, 0)) THEN 'warned'
+    ELSE verdict END"""
 
 
 def where(conditions: Mapping[str, object]) -> tuple[str, list[object]]:
@@ -65,12 +75,13 @@ def nights(db: sqlite3.Connection, conditions: Mapping[str, object]) -> pd.DataF
     rows = db.execute(
         f"""SELECT table_name, night, status, verdict, id, sum(status != 'replaced'),
         sum(iif(status != 'replaced', row_count, 0)), sum(iif(status != 'replaced', warnings, 0)),
-        sum(status = 'replaced' AND verdict IN {OPEN}), min((CASE status {rank} END << 48) - id)
+        sum(status = 'replaced' AND verdict IN {OPEN}), {_OUTCOME},
+        min((CASE status {rank} END << 48) - id)
         FROM loads {clause} GROUP BY night, table_name""",
         values,
     ).fetchall()
     names = ["table", "night", "status", "verdict", "load", "loads", "rows", "warnings", "corrected"]
-    return _frame([row[:-1] for row in rows], names)
+    return _frame([row[:-1] for row in rows], [*names, "outcome"])
 
 
 def _frame(rows: Sequence[Sequence[object]], names: Sequence[str]) -> pd.DataFrame:

@@ -87,3 +87,12 @@ class Load(NewLoad):
     run: int
     time: pd.Timestamp
     verdict: LoadStatus
+
+
+class Backlog(NamedTuple):
+    """A table's open loads: how many, their first night, and the newest of the worst with its results."""
+
+    loads: int
+    since: dt.date
+    load: Load
+    results: Sequence[Result]

@@ -14,7 +14,7 @@ import pandas as pd
 from dqlab.common import errors, files
 from dqlab.project.store import failures, frames, keys, schema
 from dqlab.project.store.failures import Notice
-from dqlab.project.store.records import ACCEPTED, OPEN, Load, LoadStatus, Result, Run, SourceVersion
+from dqlab.project.store.records import ACCEPTED, OPEN, Backlog, Load, LoadStatus, Result, Run, SourceVersion
 from dqlab.project.store.writer import TableWriter, checksum
 
 FILE_NAME = "dqlab.db"
@@ -63,6 +63,7 @@ class Store:
         batch: str | None = None,
         content: str | None = None,
         run: int | None = None,
+        night: dt.date | None = None,
         statuses: Collection[LoadStatus] | None = None,
         last: int | None = None,
     ) -> list[Load]:
@@ -73,6 +74,7 @@ class Store:
                 "batch = ?": batch and schema.stored_name(batch),
                 "content = ?": content,
                 "run = ?": run,
+                "night = ?": night and night.isoformat(),
                 "status IN (SELECT value FROM json_each(?))": None
                 if statuses is None
                 else json.dumps([*statuses]),
@@ -81,6 +83,8 @@ class Store:
         # With no statistics, SQLite may choose the index of a table's whole history.
         if run is not None:
             clause = f"INDEXED BY loads_by_run {clause}"
+        elif night is not None:
+            clause = f"INDEXED BY loads_by_night {clause}"
         elif statuses and set(statuses) <= set(OPEN):
             clause = f"INDEXED BY open_loads {clause} AND {schema.IS_OPEN}"
         elif table is not None and (batch is not None or content is not None):
@@ -151,6 +155,7 @@ class Store:
         run: int | None = None,
         fingerprint: str | None = None,
         since: dt.date | None = None,
+        until: dt.date | None = None,
         last: int | None = None,
     ) -> pd.DataFrame:
         """A row for each result, oldest first. With a table and a `fingerprint`, it is that rule's trend."""
@@ -159,15 +164,67 @@ class Store:
             "loads.run = ?": run,
             "fingerprint = ?": fingerprint,
             "night >= ?": since and since.isoformat(),
+            "night <= ?": until and until.isoformat(),
         }
         with self._reading() as db:
             return frames.results(db, conditions, last)
 
-    def nights(self, last: int | None = None) -> pd.DataFrame:
+    def nights(
+        self, last: int | None = None, *, since: dt.date | None = None, until: dt.date | None = None
+    ) -> pd.DataFrame:
         """A row for each table and night that has loads, with the worst. `last` counts such nights."""
         newest = "SELECT DISTINCT night FROM loads ORDER BY night DESC LIMIT ?"
+        conditions = {
+            f"night >= (SELECT min(night) FROM ({newest}))": last,
+            "night >= ?": since and since.isoformat(),
+            "night <= ?": until and until.isoformat(),
+        }
         with self._reading() as db:
-            return frames.nights(db, {f"night >= (SELECT min(night) FROM ({newest}))": last})
+            return frames.nights(db, conditions)
+
+    def dates(self) -> list[dt.date]:
+        """The nights that have loads, oldest first."""
+        with self._reading() as db, schema.decoding():
+            rows = db.execute("SELECT DISTINCT night FROM loads ORDER BY night")
+            return [dt.date.fromisoformat(night) for [night] in rows]
+
+    def latest_verdicts(self) -> dict[str, LoadStatus]:
+        """How each table's newest load that could be read was judged."""
+        with self._reading() as db:
+            rows = db.execute(
+                """SELECT name, (
+                    SELECT verdict FROM loads INDEXED BY loads_by_table
+                    WHERE table_name = name AND verdict NOT IN ('error', 'missing') ORDER BY id DESC LIMIT 1
+                ) FROM (SELECT DISTINCT table_name AS name FROM loads)"""
+            )
+            return {table: verdict for table, verdict in rows if verdict}
+
+    def backlogs(self) -> dict[str, Backlog]:
+        """Of each table that has open loads. The others of its loads are counted, and not read."""
+        with self._reading() as db, schema.decoding():
+            rows = db.execute(
+                f"""SELECT table_name, count(*), min(night), coalesce(
+                    max(iif(status = 'failed', id, NULL)), max(iif(status = 'missing', id, NULL)), max(id))
+                FROM loads INDEXED BY open_loads WHERE {schema.IS_OPEN} GROUP BY table_name"""
+            ).fetchall()
+            return {
+                table: Backlog(
+                    count,
+                    dt.date.fromisoformat(since),
+                    schema.select_loads(db, "WHERE id = ?", (number,))[0],
+                    schema.select_results(db, number),
+                )
+                for table, count, since, number in rows
+            }
+
+    def revision(self) -> tuple[int | None, ...]:
+        """It changes when a run starts or ends, and when a load is saved, approved or closed."""
+        with self._reading() as db:
+            found = db.execute(
+                """SELECT (SELECT max(id) FROM runs), (SELECT count(exit_status) FROM runs),
+                (SELECT max(id) FROM loads), (SELECT max(id) FROM notices)"""
+            )
+            return tuple(found.fetchone())
 
     def trim(self, before: pd.Timestamp) -> None:
         """Forget the runs and results from before a time, but for open loads and each table's newest.

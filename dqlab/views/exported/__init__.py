@@ -8,6 +8,7 @@ from dqlab.common.types import FilePath
 from dqlab.views.exported.report_file import check_report_path
 
 if TYPE_CHECKING:
+    from dqlab.project.project import Project
     from dqlab.quality import DataQuality
 
 
@@ -15,6 +16,12 @@ def export(dq: "DataQuality", path: FilePath, *, values: bool) -> None:
     from dqlab.views.exported import report
 
     report.write(dq, check_report_path(as_path(path)), values=arguments.flag(values, "values"))
+
+
+def export_status(project: "Project", path: FilePath, *, values: bool) -> None:
+    from dqlab.views.status import offline
+
+    offline.write(project, check_report_path(as_path(path)), values=arguments.flag(values, "values"))
 
 
 def export_app(dq: "DataQuality", folder: FilePath, *, rows: bool) -> None:

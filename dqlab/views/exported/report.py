@@ -3,6 +3,7 @@
 import base64
 import copy
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,12 +26,7 @@ _SCRIPTS = ("chart.js", "board.js", "overview/tab.js", "exported/report.js")
 
 def write(dq: "DataQuality", path: Path, *, values: bool) -> None:
     # A copy is a snapshot, and its reader is a visitor who can change nothing.
-    page = _page(Guest(Gate(copy.copy(dq), is_open=False)), path.stem, values)
-    write_file(path, page.encode(errors="backslashreplace"), REPORT_FILE)
-
-
-def _page(dq: "DataQuality", title: str, values: bool) -> Markup:
-    parts = sections.Sections(dq, values=values)
+    parts = sections.Sections(Guest(Gate(copy.copy(dq), is_open=False)), values=values)
     windows, time_data = over_time.drawn(parts)
     body = sections.HTML.body(parts, windows)
     data = {
@@ -39,10 +35,18 @@ def _page(dq: "DataQuality", title: str, values: bool) -> Markup:
         "time": time_data,
         "layout": Overview.layout(),
     }
+    write_page(path, path.stem, body, data, _STYLES, _SCRIPTS)
+
+
+def write_page(
+    path: Path, title: str, body: Markup, data: object, styles: Sequence[str], scripts: Sequence[str]
+) -> None:
+    """`styles` and `scripts` are files of dqlab/views. `data` goes in the element #data, as JSON."""
     vega = [Markup(source) for source in libraries.vega_scripts().values()]
-    own = Markup("".join(map(theme.asset, _SCRIPTS)))
-    styles = "".join([theme.STYLESHEET, theme.PAGE_STYLESHEET, *map(theme.asset, _STYLES)])
-    return sections.HTML.page(title, _policy([*vega, own]), styles, body, data, vega, own)
+    own = Markup("".join(map(theme.asset, scripts)))
+    look = "".join([theme.STYLESHEET, theme.PAGE_STYLESHEET, *map(theme.asset, styles)])
+    page = sections.HTML.page(title, _policy([*vega, own]), look, body, data, vega, own)
+    write_file(path, page.encode(errors="backslashreplace"), REPORT_FILE)
 
 
 def _policy(scripts: list[Markup]) -> str:
