@@ -109,6 +109,7 @@ nav:
           - reference/imputer-choice.md
       - Projects:
           - reference/project.md
+          - reference/project-rules.md
       - Pipelines and feeds:
           - reference/pipelines.md
           - reference/jobs.md

@@ -19,11 +19,12 @@ _COMMANDS = {
     "discard": ("dqlab.cli.check", "Give up a project's failed load."),
     "fixes": ("dqlab.cli.repair", "Propose fixes for a FILE."),
     "impute": ("dqlab.cli.impute", "Fill the missing values of a FILE, and write a new file."),
+    "init": ("dqlab.cli.init", "Start a project for a folder or a database."),
     "jobs": ("dqlab.cli.run", "List the jobs that were run, or show one."),
     "report": ("dqlab.cli.report", "Print the profile and the findings of a FILE."),
     "run": ("dqlab.cli.run", "Run the pipeline in a job.yaml on all cores."),
     "serve": ("dqlab.cli.serve", "Serve a dashboard of a FILE."),
-    "suggest": ("dqlab.cli.suggest", "Learn rules from a FILE, and write them as YAML."),
+    "suggest": ("dqlab.cli.suggest", "Learn rules from a FILE, or revise a project's."),
     "watch": ("dqlab.cli.watch", "Watch the landing folder of a feeds.yaml."),
 }
 

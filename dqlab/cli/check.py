@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from dqlab.project.project import Project
     from dqlab.project.report import RunReport
 
-_CONFIG = "dqlab.yaml"
+CONFIG = "dqlab.yaml"
 PROJECT = click.option(
-    "--project", metavar="PATH", help=f"The project's config or folder. [default: {_CONFIG}]"
+    "--project", metavar="PATH", help=f"The project's config or folder. [default: {CONFIG}]"
 )
 
 
@@ -37,7 +37,7 @@ def project_at(path: str | None) -> "Project":
     # A check of one file need not wait for pydantic.
     from dqlab.project.project import Project
 
-    return Project.load(path or _CONFIG)
+    return Project.load(path or CONFIG)
 
 
 @click.command()
@@ -67,20 +67,20 @@ def check(
 
     The exit status is 0 passed, 1 failed or 2 could not run.
     """
-    if file is not None and rules is None and project is None and _is_project(file):
+    if file is not None and rules is None and project is None and is_project(file):
         file, project = None, file
-    if file is None and rules is None and (project or os.path.exists(_CONFIG)):
+    if file is None and rules is None and (project or os.path.exists(CONFIG)):
         if tables or reading.keys() - {"encoding"} or reading["encoding"] != "utf-8":
             raise click.UsageError("In a project, the config names the tables and says how to read them.")
         with any_failure_is_status_2():
-            outputs = _prepared(json, junit, [project or _CONFIG], modules)
+            outputs = _prepared(json, junit, [project or CONFIG], modules)
             with warnings_in_one_line():
                 run = project_at(project).check(only, now=now)
             _write(run, outputs)
             show(display.in_terminal(run))
         sys.exit(run.exit_status)
     if file is None:
-        hint = "" if rules else f" There is no {_CONFIG} here either."
+        hint = "" if rules else f" There is no {CONFIG} here either."
         raise click.UsageError(f"Missing argument 'FILE'.{hint}")
     if rules is None:
         raise click.UsageError("Missing option '--rules'.")
@@ -98,8 +98,8 @@ def check(
     sys.exit(exit_status(found))
 
 
-def _is_project(path: str) -> bool:
-    return path.endswith((".yaml", ".yml")) or os.path.isfile(os.path.join(path, _CONFIG))
+def is_project(path: str) -> bool:
+    return path.endswith((".yaml", ".yml")) or os.path.isfile(os.path.join(path, CONFIG))
 
 
 def _prepared(

@@ -1,7 +1,11 @@
 """`dqlab suggest`."""
 
-import click
+import os
 
+import click
+from click.core import ParameterSource
+
+from dqlab.cli.check import CONFIG, PROJECT, is_project, project_at
 from dqlab.cli.options import (
     BY,
     TABLES,
@@ -10,7 +14,7 @@ from dqlab.cli.options import (
     check_outputs,
     reading_options,
 )
-from dqlab.cli.shared import FILE, any_failure_is_status_2, warnings_in_one_line
+from dqlab.cli.shared import any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.common import display, errors
 from dqlab.common.files import as_path
 from dqlab.common.secrets import split_url
@@ -23,7 +27,9 @@ from dqlab.validation.rule_files import updates
 
 
 @click.command()
-@FILE
+@click.argument("file", type=click.Path(readable=False), required=False)
+@PROJECT
+@click.option("--write", is_flag=True, help="In a project: make the changes that it shows.")
 @click.option(
     "-o", "--output", metavar="PATH", help="The rule file to write or update. Without it, standard output."
 )
@@ -38,13 +44,15 @@ from dqlab.validation.rule_files import updates
 )
 @click.option(
     "--only",
-    type=click.Choice(["constraints", "bands"]),
-    help="One group of rules: what the data is, or the bands on a batch's statistics.",
+    metavar="GROUP|TABLE",
+    help="For a FILE, one group of rules: constraints or bands. In a project, one table.",
 )
 @TABLES
 @reading_options
 def suggest(
-    file: str,
+    file: str | None,
+    project: str | None,
+    write: bool,
     output: str | None,
     target: str | None,
     false_alarms: float,
@@ -57,7 +65,19 @@ def suggest(
     tz: str | None,
     by: tuple[str, ...],
 ) -> None:
-    """Learn rules from a FILE, and write them as YAML. Your edits of the file stay."""
+    """Learn rules from a FILE and write them as YAML or, with no FILE, revise a project's rules.
+
+    In a project it shows what it would add, loosen or drop. Either way, your edits of a rule file stay.
+    """
+    if file is not None and project is None and is_project(file):
+        file, project = None, file
+    if file is None:
+        _revise(project, only, write=write)
+        return
+    if project or write:
+        raise click.UsageError("--project and --write do not go with a FILE. Name the rule file with -o.")
+    if only not in (None, "constraints", "bands"):
+        raise click.BadParameter(f"{only!r} is not one of 'constraints', 'bands'.", param_hint="'--only'")
     with any_failure_is_status_2():
         check_outputs([output], [file, *tables.values()])
         existing = None if output is None else updates.RuleFile(as_path(output))
@@ -98,3 +118,19 @@ def suggest(
                 click.echo(
                     f"Left out since you deleted them: {display.count(done.left_out, 'rule')}.", err=True
                 )
+
+
+def _revise(project: str | None, only: str | None, *, write: bool) -> None:
+    if project is None and not os.path.exists(CONFIG):
+        raise click.UsageError(f"Missing argument 'FILE'. There is no {CONFIG} here either.")
+    context = click.get_current_context()
+    for option in context.command.params:
+        is_given = context.get_parameter_source(str(option.name)) == ParameterSource.COMMANDLINE
+        if is_given and option.name not in ("file", "project", "only", "write"):
+            raise click.UsageError(f"{option.opts[-1]} is for a FILE. In a project, the config says that.")
+    with any_failure_is_status_2():
+        with warnings_in_one_line():
+            revision = project_at(project).suggest(only, write=write)
+        show(repr(revision))
+        if len(revision) and not write:
+            show("Nothing was written. To make these changes, add --write.")

@@ -104,7 +104,11 @@ def located(path: FilePath) -> Path:
 
 
 def load(file: Path) -> Config:
-    with loaded(FILE, Config, FILE.read(file), file) as config:
+    return parsed(FILE.read(file), file)
+
+
+def parsed(text: str, file: Path) -> Config:
+    with loaded(FILE, Config, text, file) as config:
         if not config.tables:
             raise config.section.error(f"There are no tables. Add one, such as '{_EXAMPLE}'.", "tables")
         for table in config.tables.values():

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from dqlab.common import display, errors
+from dqlab.common import arguments, display, errors
 from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.project import config, deciding, running, summaries
 from dqlab.project.config import Config
@@ -15,6 +15,7 @@ from dqlab.project.notices import send_due
 from dqlab.project.report import RunReport
 from dqlab.project.status import ProjectStatus
 from dqlab.project.store import FILE_NAME, Load, Store
+from dqlab.project.suggesting.revision import Revision
 from dqlab.quality import DataQuality
 
 
@@ -59,6 +60,38 @@ class Project(display.Served):
         """
         file = config.located(path)
         return cls(file, config.load(file))
+
+    @classmethod
+    def init(cls, source: FilePath = ".", path: FilePath = config.NAME) -> Project:
+        """Write a config and a short rule file for each table of a folder or a database, with their keys.
+
+        If there is a config, it gets the tables that it lacks. No rule file is overwritten, and no password
+        is written. A warning tells what was left out or guessed.
+
+        Parameters
+        ----------
+        source
+            A folder, a database's URL, or a SQLite or DuckDB file.
+        path
+            The config to write, or its folder.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> Path("data").mkdir()
+        >>> _ = Path("data/shops.csv").write_text("id,city\\n1,Oslo\\n2,Rome\\n")
+        >>> _ = Path("data/sales.csv").write_text("id,shop_id\\n1,2\\n2,2\\n3,1\\n")
+        >>> dqlab.Project.init("data").check().passed
+        True
+        >>> [rule.kind for rule in dqlab.Suite.load("rules/sales.yaml")][:2]
+        ['primary_key', 'foreign_key']
+        """
+        from dqlab.project.suggesting.starting import start
+
+        started = start(source, path)
+        for note in started.notes:
+            errors.warn(display.printable(note))
+        return cls.load(started.path)
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -157,6 +190,35 @@ class Project(display.Served):
         self._notify()
         return load.batch
 
+    def suggest(self, table: str | None = None, *, write: bool = False) -> Revision:
+        """The rules to add, loosen or drop, learned from the loads that passed or were approved.
+
+        Rules that you wrote or edited are left alone, and those that you deleted stay out.
+
+        Parameters
+        ----------
+        table
+            Only this table's.
+        write
+            Whether to change the rule files at once. `Revision.write` does it later.
+
+        Examples
+        --------
+        >>> from pathlib import Path
+        >>> _ = Path("dqlab.yaml").write_text("{version: 1, tables: {shops: shops.csv}}")
+        >>> _ = Path("shops.csv").write_text("id\\n1\\n2\\n3\\n")
+        >>> project = dqlab.Project.load()
+        >>> _ = project.check()
+        >>> project.suggest(write=True).to_frame()["change"].tolist()
+        ['add']
+        """
+        from dqlab.project.suggesting.revising import revision
+
+        found = revision(self.path, self.store, None if table is None else self._known(table), self._reload)
+        if arguments.flag(write, "write"):
+            found.write()
+        return found
+
     def results(self, table: str | None = None) -> pd.DataFrame:
         """The stored results, oldest first: a row for each run, table, batch and rule.
 
@@ -223,6 +285,9 @@ class Project(display.Served):
         if table not in self.config.tables:
             raise errors.unknown("table", table, self.tables)
         return table
+
+    def _reload(self) -> None:
+        self.config = config.load(self.path)
 
     def _notify(self) -> None:
         for problem in send_due(self.store, self.config.notify):

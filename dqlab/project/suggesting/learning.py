@@ -1,0 +1,179 @@
+"""A table's few rules: its keys, and those of the usual suggestions that its history does not cover."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from dqlab.common import display
+from dqlab.project.suggesting import keys, timing
+from dqlab.project.suggesting.samples import Key, TableSample, unwarned
+from dqlab.project.suggesting.tuning import TUNING
+from dqlab.quality import DataQuality
+from dqlab.table import kinds
+from dqlab.validation.checks.shape import ANY
+from dqlab.validation.executor import in_memory, stored_keys
+from dqlab.validation.results.outcome import ERROR, FAILED, WARNED, Outcome
+from dqlab.validation.rule import WARNING, Rationale, Rule, as_suggestion, make
+from dqlab.validation.suggesting import tolerance
+
+DECLARED = "The database declares it."
+# The kinds that are taken, the most useful first. Sizes, columns and scales are left to the history.
+_KINDS = ("holds", "compare", "one_of", "between", "not_null")
+
+
+class Learned(NamedTuple):
+    """`short` is what a rule file gets, and `usual` all that `suggest` gives for such rows."""
+
+    short: list[Rule]
+    usual: list[Rule]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How a rule fares on each load of a sample."""
+
+    rule: Rule
+    outcomes: Sequence[Outcome]
+
+    @classmethod
+    def of(cls, rule: Rule, sample: TableSample, samples: Mapping[str, TableSample]) -> "Trial":
+        loads = sample.contexts
+        if foreign := stored_keys.foreign_table_of(rule):
+            other = samples[foreign.name].lookup(tuple(theirs for _, theirs in foreign.pairs))
+            return cls(rule, [stored_keys.against_stored(rule, load, other) for load in loads])
+        # A key holds across the loads.
+        return cls(
+            rule,
+            [
+                in_memory.outcome(rule, one)
+                for one in ([sample.context] if stored_keys.key_of(rule) else loads)
+            ],
+        )
+
+    @property
+    def broken(self) -> list[Outcome]:
+        """Where a rule that only warns has warned, it is broken too."""
+        statuses = (FAILED, ERROR, WARNED) if self.rule.severity == WARNING else (FAILED, ERROR)
+        return [one for one in self.outcomes if one.status in statuses]
+
+    def tolerant(self) -> Rule | None:
+        """The rule with room for the worst load, or None if that would leave little of it."""
+        if not (broken := self.broken):
+            return self.rule
+        if not self.rule.marks_rows or not all(one.tested for one in broken):
+            return None
+        worst = max(broken, key=lambda one: one.failing / one.tested)
+        if worst.failing > TUNING.most_tolerated * worst.tested:
+            return None
+        found = f"Up to {display.percent(worst.failing / worst.tested)} of a load's rows broke it."
+        looser = self.rule.replace(max_share=tolerance.for_exceptions(worst.failing, worst.tested))
+        return suggestion(looser, f"{self.rule.reason.partition(' Up to ')[0]} {found}")
+
+
+def suggestion(rule: Rule, reason: str) -> Rule:
+    return as_suggestion(rule, Rationale(reason))
+
+
+def learned(
+    samples: Mapping[str, TableSample], wanted: Sequence[str], *, are_judged: bool
+) -> dict[str, Learned]:
+    """The rules of the `wanted` tables. Unless the loads `are_judged`, a few of them may be faulty."""
+    keys.infer_keys(samples)
+    usual = {name: _usual_suggestions(samples[name]) for name in wanted}
+    for name, rules in usual.items():
+        samples[name].key = samples[name].key or _composite_key(samples[name], rules)
+    keys.link_composite_keys(samples)
+    return {
+        name: Learned(_short_list(samples[name], usual[name], samples, are_judged), usual[name])
+        for name in wanted
+    }
+
+
+def _usual_suggestions(sample: TableSample) -> list[Rule]:
+    if sample.summaries is not None:
+        return list(sample.summaries.suggest())
+    if sample.frame.empty:
+        return []
+    is_timed = sample.time in sample.labels and sample.kind(sample.time) == kinds.TIMESTAMP
+    with unwarned():
+        if is_timed and not sample.is_snapshot:
+            quality = DataQuality(sample.frame, time=sample.time, window="1D", tz=sample.tz)
+        else:
+            quality = DataQuality(sample.frame, time=None)
+        return list(quality.suggest())
+
+
+def _composite_key(sample: TableSample, usual: list[Rule]) -> Key:
+    """One load does not show whether the next will repeat it, unless the key has the time in it."""
+    for rule in usual:
+        is_sure = rule.kind == "primary_key" and rule.severity != WARNING and len(rule.columns) > 1
+        if is_sure and (sample.is_snapshot or len(sample.loads) > 1 or sample.time in rule.columns):
+            return rule.columns
+    return ()
+
+
+def _short_list(
+    sample: TableSample, usual: list[Rule], samples: Mapping[str, TableSample], are_judged: bool
+) -> list[Rule]:
+    def passing(rule: Rule) -> Rule | None:
+        if sample.summaries is not None or (rule.reason == DECLARED and not are_judged):
+            return rule
+        trial = Trial.of(rule, sample, samples)
+        is_their_fault = not are_judged and len(trial.broken) <= TUNING.most_faulty * len(trial.outcomes)
+        return rule if is_their_fault else trial.tolerant()
+
+    rules = list(filter(None, map(passing, _key_rules(sample))))
+    most = len(rules) + TUNING.most_rules
+    for rule in _in_turns(sample, usual):
+        if len(rules) < most and (own := passing(rule)):
+            rules.append(own)
+    # With no rule at all, the table would be unguarded.
+    columns = dict.fromkeys(sample.frame.columns, ANY)
+    return (
+        rules
+        if rules or not columns
+        else [suggestion(make("schema", {"columns": columns}), "It has these columns.")]
+    )
+
+
+def _key_rules(sample: TableSample) -> Iterator[Rule]:
+    if sample.key:
+        reason = DECLARED if sample.is_key_declared else "It identifies a row."
+        yield suggestion(make("primary_key", {"columns": list(sample.key)}), reason)
+    for link in sample.links:
+        given = {"columns": list(link.columns), "table": link.parent, "references": list(link.references)}
+        yield suggestion(make("foreign_key", given), link.reason)
+
+
+def _in_turns(sample: TableSample, usual: list[Rule]) -> list[Rule]:
+    """Formulas come first, and that a row has its time and its parents. Then the kinds take turns."""
+    placing = {sample.time, *(label for link in sample.links for label in link.columns)}
+    ranked, turns = [], dict.fromkeys(_KINDS, 0)
+    for rule in usual:
+        if rule.kind in _KINDS and not rule.is_band and (own := _lasting(sample, rule, placing)):
+            is_first = own.kind == "holds" or (own.kind == "not_null" and own.columns[0] in placing)
+            turns[own.kind] += not is_first
+            rank = 0 if is_first else turns[own.kind], _KINDS.index(own.kind)
+            ranked.append((rank, own))
+    return [rule for _, rule in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _lasting(sample: TableSample, rule: Rule, placing: set[object]) -> Rule | None:
+    """The part of a suggestion that will hold on nights to come."""
+    columns, reason = set(rule.columns), rule.reason.partition(". ")[0].rstrip(".") + "."
+    if rule.severity == WARNING or (len(sample.key) == 1 and columns == set(sample.key)):
+        return None
+    if rule.kind == "compare" and not columns <= set(timing.stamp_columns(sample)):
+        return None
+    if rule.kind in ("between", "one_of") and columns & {*placing, *sample.key}:
+        return None
+    if sample.load_count < TUNING.loads_for_limits:
+        if rule.kind == "one_of":
+            return suggestion(
+                rule.replace(severity=WARNING), "Only these were seen so far, so another warns."
+            )
+        if rule.kind == "between":
+            if rule.parameters["low"] != 0:
+                return None
+            rule, reason = rule.replace(high=None, inclusive=None), "It is never negative."
+    return suggestion(rule, reason)
