@@ -35,6 +35,7 @@ _COUNTS = (
 _DUPLICATES_OF_A_SERIES = 0.22
 _FEWEST_STAMPS = 10
 _MOST_CANDIDATES = 8
+_FIRST_PART = 8
 
 
 @dataclass(frozen=True)
@@ -120,11 +121,11 @@ def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
         key for key, size in sizes.items() if per_stamp * 0.9 <= size <= min(per_stamp * 4, stamped / 3)
     ]
     fitting.sort(key=lambda key: (sizes[key], state.schema.kinds[key] == kinds.NUMBER))
+    # A column that does not tell them apart mostly has too many repeats in the first rows alone.
+    first, most = state.store.rows().slice(0, state.schema.rows // _FIRST_PART), 0.05 * duplicates
     for key in fitting[:_MOST_CANDIDATES]:
-        if (
-            state.store.summary(SummaryRequest(KEYS, in_stored_order((*layout.columns, key)))).repeats
-            <= 0.05 * duplicates
-        ):
+        need = SummaryRequest(KEYS, in_stored_order((*layout.columns, key)))
+        if KEYS.scan(first, need.columns).repeats <= most and state.store.summary(need).repeats <= most:
             return key, sizes[key]
     return None
 

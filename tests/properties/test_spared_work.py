@@ -158,8 +158,8 @@ def test_groups_taken_by_outline_are_those_of_each_match(spelling):
 
 
 def test_the_first_characters_rule_out_no_amount_or_date():
-    amounts = ["USD 5", "R$5", "NZ$ 5", "€5", "(5)", "−5", ".5", "5 EUR"]
-    days = ["Mon 3 Feb 2024", "FEB 3, 2024", "3rd Feb 24", "03.02.24", "2024/2/3"]
+    amounts = ["USD 5", "R$5", "NZ$ 5", "€5", "(5)", "−5", ".5", "5 EUR", "2e-3", "1E5 USD", "5 US$"]
+    days = ["Mon 3 Feb 2024", "FEB 3, 2024", "3rd Feb 24", "1/1/24", "2024/2/3"]
     assert all(numbers.is_amount(pa.array(["N123", word]))[1] for word in amounts)
     assert all(dates.is_date(pa.array(["N123", word]))[1] for word in days)
     assert not dates.is_date(pa.array(["3 \u017fep 2024"])).any()

@@ -47,7 +47,7 @@ _Fields = dict[str, pa.Array]
 
 def are_dates(text: pa.Array) -> np.ndarray:
     """By their shape only."""
-    return matching(text, ANY, start=r"\d\d?\D|\d{4}\D|[A-Za-z]{3}")
+    return matching(text, ANY, start=r"(?:\d|[A-Za-z]{3})[ -~]{5}")
 
 
 def is_date(text: pa.Array) -> np.ndarray:
