@@ -10,7 +10,16 @@ import pyarrow as pa
 from dqlab.common import parallel
 from dqlab.summaries.by_cell import CellSummary
 from dqlab.summaries.column import ColumnSummary
-from dqlab.summaries.request import Aggregator, Columns, Summaries, SummaryRequest, scan_together
+from dqlab.summaries.counts import Counts
+from dqlab.summaries.request import (
+    Aggregator,
+    Columns,
+    Summaries,
+    SummaryRequest,
+    reuse_freed_memory,
+    scan_together,
+)
+from dqlab.summaries.text import TEXT, text_counts
 from dqlab.table.table import Table
 
 # In entries. A merge has a fixed cost, so small summaries wait for a few dozen others.
@@ -18,6 +27,7 @@ _LIGHTEST, _WORTH_MERGING, _LARGE = 256, 8192, 100_000
 # Each piece has Python objects of its own, however few its entries.
 _MOST_PIECES = 32
 _MOST_OVERLAP, _FEW_CELLS = 1.5, 8
+_MOST_UNREAD_BYTES = 2**18
 T = TypeVar("T")
 
 
@@ -29,6 +39,7 @@ class Accumulator:
 
     def __init__(self, need: SummaryRequest, pieces: Sequence[object] = ()) -> None:
         self.need, self.pieces = need, tuple(pieces)
+        self._unread: tuple[Counts, ...] = ()
         self._held, self._waiting = sum(map(self._weight, pieces[:1])), sum(map(self._weight, pieces[1:]))
         self._cells = sum(len(piece.cells) for piece in pieces if isinstance(piece, CellSummary))
 
@@ -60,7 +71,20 @@ class Accumulator:
         if self._cells > _MOST_OVERLAP * cells + _FEW_CELLS and self._waiting >= self._held:
             self.pieces = (packed(self.total()),)
 
+    def add_text(self, table: Table) -> None:
+        """Blocks mostly repeat each other's text, so their value counts wait to be looked at together."""
+        self._unread += tuple(text_counts(table, self.need.columns))
+        size = sum(counts.labels.nbytes for counts in self._unread if counts.labels is not None)
+        if size > _MOST_UNREAD_BYTES or len(self._unread) > _MOST_PIECES:
+            self._read_text()
+
+    def _read_text(self) -> None:
+        unread, self._unread = self._unread, ()
+        self.add(TEXT.of_counts(unread))
+
     def total(self) -> Any:
+        if self._unread:
+            self._read_text()
         if self.is_large:
             # The merge needs the room that reading took, which allocators are slow to give back.
             pa.default_memory_pool().release_unused()
@@ -79,6 +103,7 @@ def add_block(
     table: Table, accumulators: dict[SummaryRequest, Accumulator], *, threads: bool = False
 ) -> None:
     """There is a job for each column, and then one for each other kind of summary."""
+    reuse_freed_memory()
     cells = {}
     for need in accumulators:
         if need.scanner.layout and not need.columns:
@@ -86,7 +111,10 @@ def add_block(
             cells[need.scanner.layout] = len(accumulators[need].total().cells)
 
     def add(needs: list[SummaryRequest]) -> None:
-        for need, piece in scan_together(table, needs).items():
+        texts = [need for need in needs if need.scanner == TEXT]
+        for need in texts:
+            accumulators[need].add_text(table)
+        for need, piece in scan_together(table, [need for need in needs if need not in texts]).items():
             if need.scanner.layout and need.scanner.layout in cells:
                 accumulators[need].add_cells(piece, cells[need.scanner.layout])
             else:

@@ -136,7 +136,7 @@ class Blocks:
     def _take(self, size: int) -> pa.Table:
         rows = pa.concat_tables(self._waiting)
         size = min(size, len(rows) // _FEWEST_ROWS * _FEWEST_ROWS) if len(rows) < size else size
-        while size > _FEWEST_ROWS and rows.slice(0, size).nbytes > _MOST_BYTES:
+        while size > _FEWEST_ROWS and self._bytes > _MOST_BYTES and rows.slice(0, size).nbytes > _MOST_BYTES:
             size -= _FEWEST_ROWS
         left = rows.slice(size)
         self._waiting, self._rows, self._bytes = [left] if len(left) else [], len(left), left.nbytes

@@ -257,7 +257,7 @@ def _sums(tiles: _Tiles, columns: Sequence[_TiledColumn]) -> tuple[np.ndarray, n
     both, cells = size + len(masks), len(columns[0].origins)
     origins = [c.origins.astype(c.numbers.dtype)[tiles.cell_of_tile, None] for c in columns]
     slab = np.empty((step, both + size, tiles.width))
-    totals = np.zeros((cells, both + size, both))
+    sums, squares = np.zeros((cells, both, both)), np.zeros((cells, size, len(masks)))
     for start in range(0, len(tiles.cell_of_tile), step):
         own = slice(start, start + step)
         cell = tiles.cell_of_tile[own]
@@ -269,6 +269,7 @@ def _sums(tiles: _Tiles, columns: Sequence[_TiledColumn]) -> tuple[np.ndarray, n
             layers[:, at] = mask[own]
         np.square(layers[:, :size], out=layers[:, both:])
         firsts = np.flatnonzero(ragged.run_starts(cell))
-        totals[cell[firsts]] += np.add.reduceat(layers @ layers[:, :both].transpose(0, 2, 1), firsts)
-    totals = totals.transpose(1, 2, 0)
-    return totals[:both], totals[both:, size:]
+        met, across = slice(cell[0], cell[-1] + 1), layers.transpose(0, 2, 1)
+        sums[met] += np.add.reduceat(layers[:, :both] @ across[..., :both], firsts)
+        squares[met] += np.add.reduceat(layers[:, both:] @ across[..., size:both], firsts)
+    return sums.transpose(1, 2, 0), squares.transpose(1, 2, 0)

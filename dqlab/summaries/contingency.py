@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from dqlab.summaries import ragged
+from dqlab.summaries.counting import combined_codes, tally_whole
 from dqlab.summaries.flat import flats_of
 from dqlab.summaries.order import row_hashes
 from dqlab.summaries.request import Aggregator, Columns
@@ -72,14 +72,7 @@ class ContingencyAggregator(Aggregator):
 
     def scan_exactly(self, table: Table, columns: Columns) -> ContingencyTable:
         (i, a), (j, b) = (_codes(table, key) for key in columns)
-        combined = np.multiply(i, len(b), dtype=np.int16 if len(a) * len(b) < 2**15 else np.int64)
-        combined += j
-        if len(a) * len(b) <= table.length:
-            tallied = np.bincount(combined)
-            combinations = np.flatnonzero(tallied)
-            counts = tallied[combinations]
-        else:
-            combinations, counts = ragged.run_lengths(np.sort(combined.astype(np.int64)))
+        combinations, counts = tally_whole(combined_codes(i, len(a), j, len(b)), len(a) * len(b))
         i, j = np.divmod(combinations, len(b))
         both = (i > 0) & (j > 0)
         return ContingencyTable(a[1:], b[1:], (i[both] - 1) * (len(b) - 1) + j[both] - 1, counts[both])

@@ -20,13 +20,15 @@ from dqlab.table.hashing import hash_order, hash_text, mix
 # Scattered places, as shares of a column's length. Even steps could fall in with a pattern.
 _PROBES = np.sort(mix(np.arange(1, 1025, dtype=np.uint64)) >> np.uint64(11)) / 2.0**53
 _FEW_ROWS, _FIRST_ROWS = 4096, 64
-# Arrow's `mode` counts as `bincount` does and frees the GIL, but costs more a call and a bin. It sorts if the
+# Arrow's `mode` is the quickest a row and frees the GIL, but costs more a call and a bin. It sorts if the
 # bins are too many.
 _ROWS_FOR_ARROW, _ROWS_PER_BIN, _MOST_BINS = 2**16, 64, 2**15
 # With so many repeats among the probes, a hash table of the distinct values is quicker than a sort.
 _REPEATS = 16
 # The stable sort merges runs, which is quicker than the default sort only for a few.
 _FEW_RUNS = 4
+# With more bins than this for each row, a sort is quicker than looking through them.
+_BINS_PER_ROW = 4
 
 
 def count_part(part: Part, *, is_thinned_next: bool = False) -> Counts:
@@ -88,11 +90,32 @@ def _tally_narrow_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | N
     whole = values.astype(np.int64, copy=False)
     if whole is not values and not np.array_equal(whole, values):
         return None
-    if len(values) >= _ROWS_FOR_ARROW and high - low < min(len(values) // _ROWS_PER_BIN, _MOST_BINS):
-        return _by_value(pc.mode(whole, int(high - low) + 1), values.dtype)
-    counts = np.bincount(whole - int(low))
-    [used] = counts.nonzero()
-    return (used + int(low)).astype(values.dtype, copy=False), counts[used]
+    used, counts = tally_whole(whole, int(high - low) + 1, int(low))
+    return used.astype(values.dtype, copy=False), counts
+
+
+def tally_whole(values: np.ndarray, bins: int, low: int = 0) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in rising order, and their counts. They lie among `bins` integers from `low` on.
+
+    >>> tally_whole(np.array([4, 2, 4]), 3, 2)
+    (array([2, 4]), array([1, 2]))
+    """
+    if len(values) >= _ROWS_FOR_ARROW and bins <= min(len(values) // _ROWS_PER_BIN, _MOST_BINS):
+        return _by_value(pc.mode(values, bins), np.dtype(np.int64))
+    if bins > _BINS_PER_ROW * len(values):
+        used, counts = ragged.run_lengths(np.sort(values))
+        return used.astype(np.int64), counts
+    # Unlike those of `bincount`, these bins can be narrow, so that more of them stay in the cache.
+    counts = np.zeros(bins, np.min_scalar_type(len(values)))
+    np.add.at(counts, values - low if low else values, counts.dtype.type(1))
+    used = np.flatnonzero(counts != 0)
+    return used + low, counts.take(used).astype(np.int64)
+
+
+def combined_codes(major: np.ndarray, majors: int, minor: np.ndarray, minors: int) -> np.ndarray:
+    """One code for each pair of codes, in the narrowest type that has room for all."""
+    codes = np.multiply(major, minors, dtype=np.min_scalar_type(-majors * minors - 1), casting="unsafe")
+    return np.asarray(np.add(codes, minor, out=codes, dtype=codes.dtype, casting="unsafe"))
 
 
 def _by_value(tallied: pa.StructArray, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray]:
@@ -176,7 +199,7 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
         bounds = np.array([0, len(values)])
     else:
         order, bounds = _order_within_cells(values, parts, regrouping)
-    values = values[order]
+    values = values.take(order, mode="clip")
     is_first = ragged.run_starts(values)
     if regrouping.cells > 1:
         is_first[bounds[:-1][bounds[:-1] < len(values)]] = True
@@ -189,7 +212,7 @@ def regroup_counts(parts: Sequence[Counts], regrouping: Regrouping) -> Counts:
         if len(repeats) > len(firsts):
             return np.add.reduceat(joined[order], firsts)
         # `reduceat` is slow on runs of one, which most are when windows overlap only at their ends.
-        sums = joined[kept]
+        sums = joined.take(kept, mode="clip")
         np.add.at(sums, repeats - np.arange(1, len(repeats) + 1), joined[order[repeats]])
         return sums
 

@@ -18,7 +18,6 @@ from dqlab.table.labels import ColumnKey
 from dqlab.table.table import Table
 
 T = TypeVar("T")
-_BINS_PER_ROW = 16
 # Padded to the size of the largest, the cells may hold so many times the rows.
 _MOST_PADDING = 2
 
@@ -134,9 +133,9 @@ class Flat:
     @_once
     def counts(self) -> Counts:
         values, codes, labels = self.coded
-        counts = np.bincount(codes, minlength=len(values))[: len(values)]
-        used = np.flatnonzero(counts)
-        return Counts.single(values[used], counts[used], labels)  # Every label occurs.
+        used, counts = counting.tally_whole(codes, len(values) + 1)
+        known = slice(np.searchsorted(used, len(values)))
+        return Counts.single(values[used[known]], counts[known], labels)  # Every label occurs.
 
     def _by_cell(self, cell_of_row: np.ndarray, cells: int) -> np.ndarray:
         values = self.numbers.copy()
@@ -153,22 +152,15 @@ class Flat:
                 return counting.count_floats_per_cell(self._by_cell(cell_of_row, cells), rows)
         values, codes, labels = self.coded
         size = len(values) + 1
-        is_dense = cells * size <= _BINS_PER_ROW * self.length
-        is_narrow = not is_dense and cells * size < 2**31
-        keys = np.multiply(cell_of_row, size, dtype=np.int32 if is_narrow else np.int64)
-        keys += codes
-        if is_dense:
-            counts = np.bincount(keys)
-            counts[size - 1 :: size] = 0
-            keys = np.flatnonzero(counts != 0)
-            counts = counts[keys]
-        else:
-            keys[self.absent] = -1
-            keys.sort()
-            keys, counts = ragged.run_lengths(keys[len(self.absent) :])
+        keys, counts = counting.tally_whole(
+            counting.combined_codes(cell_of_row, cells, codes, size), cells * size
+        )
         firsts = np.arange(cells + 1) * size
-        bounds = np.searchsorted(keys, firsts.astype(keys.dtype))
+        bounds = np.searchsorted(keys, firsts)
         codes = keys - np.repeat(firsts[:-1], ragged.sizes_of(bounds))
+        if len(self.absent):
+            known = np.flatnonzero(codes < len(values))
+            bounds, codes, counts = np.searchsorted(known, bounds), codes.take(known), counts.take(known)
         return Counts(bounds, values[codes], counts, None if labels is None else labels.take(codes))
 
 
@@ -188,5 +180,6 @@ def packed(flags: np.ndarray) -> np.ndarray:
     return words
 
 
-def ones_in(words: np.ndarray) -> int:
-    return int(np.bitwise_count(words).sum(dtype=np.uint32 if len(words) < 2**26 else np.int64))
+def ones_in(words: np.ndarray) -> np.ndarray:
+    """Along the last axis."""
+    return np.asarray(np.bitwise_count(words).sum(-1, np.min_scalar_type(64 * words.shape[-1])))

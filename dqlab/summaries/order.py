@@ -1,6 +1,6 @@
 """How two columns compare, over the rows where both have a value."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -44,6 +44,31 @@ def _equal_text(a: Flat, b: Flat) -> int:
     return int(np.count_nonzero(in_theirs.take(a.coded.codes, mode="clip") == b.coded.codes))
 
 
+def _lone_numbers(table: Table, key: ColumnKey) -> Flat | None:
+    flats = flats_of(table, key)
+    return flats[0] if len(flats) == 1 and flats[0].family in kinds.NUMERIC and flats[0].fits_floats else None
+
+
+def _marks(flat: Flat) -> np.ndarray:
+    """The bits of the rows that have a value, a positive one and a negative one."""
+    return np.array([flat.present_bits, packed(flat.numbers > 0), packed(flat.numbers < 0)])
+
+
+def _against(flat: Flat, others: Sequence[Flat], marks: Callable[[Flat], np.ndarray]) -> list[Order]:
+    present, up, down = marks(flat)
+    theirs = np.array([marks(other) for other in others])
+    words = np.zeros((4, len(others), len(present)), np.uint64)
+    less, equal = words[1:3].view(np.uint8)[..., : -(-flat.length // 8)]
+    for at, other in enumerate(others):
+        less[at], equal[at] = (
+            np.packbits(flat.numbers < other.numbers),
+            np.packbits(flat.numbers == other.numbers),
+        )
+    words[0], words[3] = theirs[:, 0] & present, ~((theirs[:, 1] ^ up) | (theirs[:, 2] ^ down))
+    words[1:] &= words[0]
+    return [Order(*counts) for counts in ones_in(words).T.tolist()]
+
+
 class OrderAggregator(Aggregator):
     name = "order"
 
@@ -64,25 +89,27 @@ class OrderAggregator(Aggregator):
 
     def scan_many(self, table: Table, pairs: Sequence[Columns]) -> list[Order]:
         """Columns of one family are compared in their narrowest type, and counted 64 rows at a time."""
-        signs = cache(lambda flat: (packed(flat.numbers > 0), packed(flat.numbers < 0)))
+        numbers = {key: flat for key in set().union(*pairs) if (flat := _lone_numbers(table, key))}
+        partners: dict[ColumnKey, list[ColumnKey]] = {}
+        for first, second in pairs:
+            if first in numbers and second in numbers:
+                partners.setdefault(first, []).append(second)
+        marks = cache(_marks)
+        found: dict[Columns, Order] = {}
+        for key, others in partners.items():
+            orders = _against(numbers[key], [numbers[other] for other in others], marks)
+            found.update(zip([(key, other) for other in others], orders, strict=True))
 
         def of_pair(pair: Columns) -> Order:
             if any(len(flats_of(table, key)) != 1 for key in pair):
                 return self.scan(table, pair)
             [a], [b] = (flats_of(table, key) for key in pair)
-            both, families = a.present_bits & b.present_bits, {a.family, b.family}
-            if families <= kinds.NUMERIC and a.fits_floats and b.fits_floats:
-                (a_up, a_down), (b_up, b_down) = signs(a), signs(b)
-                less, equal = packed(a.numbers < b.numbers), packed(a.numbers == b.numbers)
-                same_sign = ~((a_up ^ b_up) | (a_down ^ b_down))
-                return Order(*(ones_in(flags & both) for flags in (both, less, equal, same_sign)))
+            both, families = int(ones_in(a.present_bits & b.present_bits)), {a.family, b.family}
             if families == {kinds.TEXT}:
-                return Order(ones_in(both), equal=_equal_text(a, b))
-            return (
-                self.scan(table, pair) if len(families) == 1 or families <= _NUMERIC else Order(ones_in(both))
-            )
+                return Order(both, equal=_equal_text(a, b))
+            return self.scan(table, pair) if len(families) == 1 or families <= _NUMERIC else Order(both)
 
-        return list(map(of_pair, pairs))
+        return [found.get(pair) or of_pair(pair) for pair in pairs]
 
     def merge(self, parts: Sequence[Order]) -> Order:
         return Order(*map(sum, zip(*(vars(part).values() for part in parts), strict=True)))

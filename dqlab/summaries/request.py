@@ -1,7 +1,10 @@
 """Requests for summaries: a kind of summary, and the columns that it is of."""
 
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from dqlab.common import parallel
 from dqlab.summaries.cells import Layout
@@ -12,6 +15,7 @@ from dqlab.table.table import Table
 Columns = tuple[ColumnKey, ...]
 # Below this many rows a job, threads spend their time waiting for the interpreter's lock.
 _ROWS_FOR_THREADS = 15_000
+_FREED_BYTES = 30 * 2**20
 
 
 class Aggregator:
@@ -124,11 +128,22 @@ Summaries = dict[SummaryRequest, Any]
 Job = tuple[SummaryRequest, Callable[[], object]]
 
 
+@cache
+def reuse_freed_memory() -> None:
+    """Keeps each block's temporary arrays from being paged in anew, which can double the time.
+
+    glibc hands memory back to the system above a threshold, which rises to the size of the largest array that
+    was freed, up to 32 MB: see M_MMAP_THRESHOLD in mallopt(3). This one is never touched, and so is free.
+    """
+    np.empty(_FREED_BYTES, np.uint8)
+
+
 def run_jobs(jobs: list[Job], rows_each: int) -> list[Any]:
     """Each job's summary, or its exception. Users' functions stay on the calling thread.
 
     It empties `jobs`, so that the rows which a job holds are freed when it ends.
     """
+    reuse_freed_memory()
     is_users = [need.scanner.is_users for need, _ in jobs]
     users = [work for need, work in jobs if need.scanner.is_users]
     jobs[:] = [job for job in reversed(jobs) if not job[0].scanner.is_users]

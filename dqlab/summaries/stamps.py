@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from dqlab.summaries import ragged
 from dqlab.summaries.cells import GroupLabels, Layout, placement
-from dqlab.summaries.counting import regroup_counts
+from dqlab.summaries.counting import count_part, regroup_counts
 from dqlab.summaries.counts import Counts
 from dqlab.summaries.flat import Flat
 from dqlab.summaries.ragged import Regrouping
@@ -69,7 +69,8 @@ def _of_runs(
 def _tally(instants: np.ndarray, group: np.ndarray, size: int) -> Counts:
     if not len(instants):
         return Counts(np.zeros(size + 1, dtype=np.int64), instants, instants)
-    return Flat(Part(kinds.NUMBER, pa.chunked_array([instants]))).counts_per_cell(group, size)
+    part = Part(kinds.NUMBER, pa.chunked_array([instants]))
+    return count_part(part) if size == 1 else Flat(part).counts_per_cell(group, size)
 
 
 def _since(counts: Counts, cutoff: int) -> Counts:

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
-from dqlab.summaries.counting import count_distinct_text, tally_text
+from dqlab.summaries.column import COLUMN, ColumnSummary, all_into_one, all_missing
+from dqlab.summaries.counting import count_distinct_text, regroup_counts, tally_text
 from dqlab.summaries.counts import WHOLE_COLUMN, Counts
 from dqlab.summaries.flat import flats_of
 from dqlab.summaries.request import Aggregator, Columns
@@ -80,6 +80,11 @@ def _bounded(whole: TextSummary) -> TextSummary:
     return TextSummary(whole.lengths, whole.shapes.thinned(WHOLE_COLUMN), whole.traits, whole.placeholders)
 
 
+def text_counts(table: Table, columns: Columns) -> list[Counts]:
+    """Those of each part of the column that is text. Other summaries share them."""
+    return [flat.counts for flat in flats_of(table, columns[0]) if flat.family == kinds.TEXT]
+
+
 class TextAggregator(Aggregator):
     name = "text"
     family = kinds.TEXT
@@ -98,13 +103,14 @@ class TextAggregator(Aggregator):
         return _of_distinct(*tally_text(parts[0]))
 
     def scan_many(self, table: Table, wanted: Sequence[Columns]) -> list[TextSummary]:
-        return [_bounded(self._scan_shared(table, columns)) for columns in wanted]
+        return [self.of_counts(text_counts(table, columns)) for columns in wanted]
 
-    def _scan_shared(self, table: Table, columns: Columns) -> TextSummary:
-        flats = [flat for flat in flats_of(table, columns[0]) if flat.family == kinds.TEXT]
-        if len(flats) != 1:
-            return self.scan_exactly(table, columns)
-        return _of_distinct(flats[0].counts.labels, flats[0].counts.counts)
+    def of_counts(self, parts: Sequence[Counts]) -> TextSummary:
+        """From exact counts of text. A value is looked at once, however many of them have it."""
+        if not parts:
+            return self.blank(0, ())
+        counts = parts[0] if len(parts) == 1 else regroup_counts(parts, all_into_one(len(parts)))
+        return _bounded(_of_distinct(counts.labels, counts.counts))
 
     def merge(self, summaries: Sequence[TextSummary]) -> TextSummary:
         return TextSummary(
