@@ -79,7 +79,13 @@ def _repeated(sample: TableSample, key: Key) -> float:
 
 
 def _values(sample: TableSample, label: Hashable) -> pd.Series:
-    return sample.context.shared(("probe", label), lambda: sample.frame[label].dropna().head(_PROBED_ROWS))
+    """Some from all over the table, which may be sorted by them."""
+
+    def probe() -> pd.Series:
+        present = sample.frame[label].dropna()
+        return present.sample(min(len(present), _PROBED_ROWS), random_state=0)
+
+    return sample.context.shared(("probe", label), probe)
 
 
 def _holds_whole_numbers(sample: TableSample, label: Hashable) -> bool:
@@ -171,7 +177,18 @@ def _key_within_parents(sample: TableSample) -> Key:
     keys: list[Key] = [(parent, label) for parent in linked[:1] for label in numbering]
     if len(linked) == len(sample.labels) == 2:
         keys.append(tuple(linked))
+    if sample.time in sample.labels:
+        named = [label for label in sample.labels[:2] if naming.is_named_as_a_key(label)]
+        pairs = ((label, sample.time) for label in [*linked, *named] if label != sample.time)
+        keys += [key for key in pairs if _repeats_by_chance(sample, key) >= TUNING.repeats_by_chance]
     return next((key for key in keys if _repeated(sample, key) == 0), ())
+
+
+def _repeats_by_chance(sample: TableSample, key: Key) -> float:
+    """How many pairs of rows would share the key if its columns were independent."""
+    rows = len(sample.frame)
+    counts = (np.unique(joint_hashes(sample.context, [label])[0], return_counts=True)[1] for label in key)
+    return float(rows * (rows - 1) / 2 * np.prod([np.sum((own / rows) ** 2) for own in counts]))
 
 
 def _best_link(sample: TableSample, label: Hashable, samples: Mapping[str, TableSample]) -> Link | None:

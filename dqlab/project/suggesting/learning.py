@@ -53,7 +53,8 @@ class Trial:
     @property
     def broken(self) -> list[Outcome]:
         """Where a rule that only warns has warned, it is broken too."""
-        statuses = (FAILED, ERROR, WARNED) if self.rule.severity == WARNING else (FAILED, ERROR)
+        only_warns = self.rule.severity == WARNING and not self.rule.warns_of_tolerated
+        statuses = (FAILED, ERROR, WARNED) if only_warns else (FAILED, ERROR)
         return [one for one in self.outcomes if one.status in statuses]
 
     def tolerant(self) -> Rule | None:
@@ -170,7 +171,8 @@ def _lasting(sample: TableSample, rule: Rule, placing: set[object]) -> Rule | No
     if sample.load_count < TUNING.loads_for_limits:
         if rule.kind == "one_of":
             return suggestion(
-                rule.replace(severity=WARNING), "Only these were seen so far, so another warns."
+                rule.replace(severity=WARNING, warn_tolerated=None),
+                "Only these were seen so far, so another warns.",
             )
         if rule.kind == "between":
             if rule.parameters["low"] != 0:

@@ -20,6 +20,8 @@ class Tuning:
     shared_by_versions: float = 0.5
     # Fewer rows may all differ by chance, in a column whose name does not say that they must.
     rows_to_be_unique: int = 300
+    # Columns are a key together if none of so many repeats came, which chance allows once in 20,000 times.
+    repeats_by_chance: int = 10
     # A key may have a few repeats that are errors, if its name leaves no doubt.
     most_repeats: float = 0.01
     # The share of a column's values that the parent must have: if the names agree, and if only the values do.
