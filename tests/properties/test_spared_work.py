@@ -14,7 +14,7 @@ from dqlab.detectors.remedies import merging, recipes
 from dqlab.detectors.remedies.remedy import Remedy
 from dqlab.detectors.remedies.working_frame import WorkingFrame
 from dqlab.repair import imputing
-from dqlab.table.parsing import arrays, dates, numbers
+from dqlab.table.parsing import arrays, dates, markers, numbers
 
 
 def readings(seed):
@@ -191,3 +191,17 @@ def test_a_parse_of_the_distinct_values_is_that_of_every_cell(kind, arguments, w
         return after.read("a").dtype, merging.objects(after.read("a")).tolist(), old.index.tolist()
 
     assert parsed("string") == parsed(object)
+
+
+@pytest.mark.parametrize(
+    "words", [[], [""], ["", "a"], ["a b", "c"], ["a", "\tb"], ["a\u3000", "b"], ["\x1fa"], ["é", None]]
+)
+def test_text_without_padding_is_the_trimmed_text(words):
+    text = pa.array([" left out ", *words], pa.large_string())[1:]
+    assert arrays.without_padding(text).to_pylist() == [word and word.strip() for word in words]
+
+
+def test_a_long_text_is_no_marker_whatever_it_starts_with():
+    words = ["UNDEFINED", *(f"undefined{'é' * size}" for size in range(1, 4)), "", None]
+    assert markers.is_placeholder(pa.array(words)).tolist() == [True, False, False, False, True, False]
+    assert not len(markers.is_marker(pa.array([], pa.large_string())))

@@ -22,7 +22,7 @@ from dqlab.metrics.definition import counts_of
 from dqlab.table import kinds, parsing
 from dqlab.table.column import text_buffers
 from dqlab.table.labels import ColumnKey
-from dqlab.table.parsing.arrays import matching
+from dqlab.table.parsing.arrays import matching, without_padding
 
 _CLAIM = Claim("spellings", "has {cells} with other case or spaces than a common spelling")
 _SHORTEST_WORD, _MOSTLY = 3, 0.9
@@ -77,7 +77,7 @@ def _may_be_alike(trimmed: pa.Array) -> np.ndarray:
 
 def _groups(labels: pa.Array, counts: np.ndarray) -> tuple[list[Counter[str]], int]:
     """The trimmed spellings that differ only by case or spaces, and how many values differ by more."""
-    is_compared = _may_be_alike(trimmed := pc.utf8_trim_whitespace(labels))
+    is_compared = _may_be_alike(trimmed := without_padding(labels))
     if not is_compared.all():
         trimmed, counts = trimmed.filter(is_compared), counts[is_compared]
     codes = _folded(trimmed).dictionary_encode().indices.to_numpy()
@@ -134,13 +134,13 @@ def _are_several_codes(group: Counter[str]) -> bool:
 
 
 def _padded(labels: pa.Array) -> np.ndarray:
-    trimmed = pc.utf8_trim_whitespace(labels)
+    trimmed = without_padding(labels)
     return parsing.mask(pc.and_(pc.not_equal(labels, trimmed), pc.not_equal(trimmed, "")))
 
 
 def _is_padded_throughout(labels: pa.Array, counts: np.ndarray) -> bool:
     """As after ", " in a file, to a fixed width, or in a category's label. No value is split by it."""
-    if pc.count_distinct(pc.utf8_trim_whitespace(labels)).as_py() < len(labels):
+    if pc.count_distinct(without_padding(labels)).as_py() < len(labels):
         return False
     padded = counts[_padded(labels)]
     has_one_width = len(labels) > 1 and pc.count_distinct(pc.utf8_length(labels)).as_py() == 1
@@ -211,7 +211,7 @@ def padded_throughout(column: ColumnEvidence) -> Iterator[Finding]:
 def padding(search: CellSearch, key: ColumnKey) -> Iterator[Defect]:
     if not len(words := search.words(key)):
         return
-    if not (labels := search.labels(key)).equals(pc.utf8_trim_whitespace(labels)):
+    if not (labels := search.labels(key)).equals(without_padding(labels)):
         claim = None if _is_padded_throughout(labels, words.to_numpy()) else _CLAIM
         yield search.defect(
             key, claim, "trim", "Spaces before or after a text make it another value.", chances.PADDING

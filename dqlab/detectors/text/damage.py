@@ -22,6 +22,7 @@ from dqlab.meanings import names
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
 from dqlab.table.parsing import markers
+from dqlab.table.parsing.arrays import without_padding
 
 # A value belongs to the first check that reports it, so those that can name a cause come first.
 _OF_NUMBERS = (spreadsheets.rounded_codes, zeros.lost_zeros, shapes.broken_shapes)
@@ -37,7 +38,7 @@ _LEAD = 12
 
 
 def _of_text(column: ColumnEvidence, labels: pa.Array, counts: np.ndarray) -> DistinctValues:
-    values = DistinctValues(column.key, column.meaning, labels, pc.utf8_trim_whitespace(labels), counts)
+    values = DistinctValues(column.key, column.meaning, labels, without_padding(labels), counts)
     is_marker = markers.is_placeholder(values.text)
     return values.where(~is_marker) if is_marker.any() else values
 

@@ -76,10 +76,10 @@ class DistinctValues:
 
     @property
     def has_controls(self) -> bool:
-        """Other than tabs and the ends of lines."""
+        """Other than the bytes 9 to 13, which are tabs and the ends of lines."""
         data = np.frombuffer(self._bytes, np.uint8)
-        controls = data[data < ord(" ")]
-        return bool(np.any((controls < ord("\t")) | (controls > ord("\r"))))
+        # The subtraction wraps round, which puts the lower bytes last.
+        return bool(len(data) and (data.min() < 9 or (data - 14).min() < 32 - 14))
 
     def has_any(self, characters: str) -> bool:
         """Of ASCII. It spares most columns a pattern, which Arrow compiles anew in every call."""

@@ -65,6 +65,13 @@ class Texts:
         return found[0].as_py() if len(found) else None
 
 
+def without_padding(text: pa.Array) -> pa.Array:
+    """Large strings, trimmed of white space. Where none can be padded, they are not copied."""
+    offsets, data = text_buffers(text)
+    edges = data.take(np.append(offsets[:-1], offsets[1:] - 1), mode="clip") if len(data) else data
+    return pc.utf8_trim_whitespace(text) if np.any((edges <= ord(" ")) | (edges > 127)) else text
+
+
 def only(values: pa.Array, keep: pa.Array) -> pa.Array:
     return pc.if_else(keep, values, None) if keep.false_count else values
 

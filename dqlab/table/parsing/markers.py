@@ -47,6 +47,7 @@ SURE = (PLAIN - UNSURE) | frozenset(
     {"", "(null)", "<null>", "undefined", "(blank)", "(empty)"}
     | {f"{number}{end}" for number in PLAIN_NUMBERS if number < 0 for end in ("", ".0")}
 )
+_LONGER_THAN_ANY = max(len(word.encode()) for word in SURE | UNSURE) + 1
 CODE_LIKE_NA = "[A-Z]{2}"
 _BLANK_OR_PLAIN, _PLACEHOLDERS = (
     pa.array(sorted(some), pa.large_string()) for some in ({"", *PLAIN}, SURE | UNSURE)
@@ -80,4 +81,6 @@ def present(text: pa.Array) -> pa.Array:
 
 
 def _is_among(trimmed: pa.Array, spellings: pa.Array) -> pa.Array:
-    return pc.is_in(pc.ascii_lower(trimmed), spellings)
+    # A longer text stays longer than any spelling, and need not be copied whole.
+    cut = pc.binary_replace_slice(trimmed, _LONGER_THAN_ANY, 2**31, "")
+    return pc.is_in(pc.ascii_lower(cut), spellings)

@@ -46,8 +46,8 @@ FORMATTED = {mark: f"{_signed(digits_pattern(mark))}|{_INFINITY}" for mark in ".
 ANY_FORMAT = "|".join(FORMATTED.values())
 _EITHER_DIGITS = f"(?:{digits_pattern('.')}|{digits_pattern(',')})"
 _AMOUNT = f"{_signed(_EITHER_DIGITS)}|{_with_unit(_EITHER_DIGITS)}"
-# Its first letters are an exponent or a currency.
-_START_OF_AN_AMOUNT = r"[^A-Za-z]*(?:$|[eE][-+\d]|[A-Z]{1,2}\$|[A-Z]{3})"
+# It has no signs of a date or a clock, and its first letters are an exponent or a currency.
+_START_OF_AN_AMOUNT = r"[^A-Za-z/:]*(?:$|[eE][-+\d]|[A-Z]{1,2}\$|[A-Z]{3})"
 # A thousand times larger with one decimal mark than with the other.
 EITHER_WAY = {mark: _signed(rf"[1-9]\d{{0,2}}[{mark}]\d{{3}}") for mark in ".,"}
 # A leading zero or a phone number's plus, which a number would lose.
