@@ -19,9 +19,10 @@ from dqlab.cli.shared import any_failure_is_status_2, show, warnings_in_one_line
 from dqlab.common import display, errors
 from dqlab.common.files import FileKind, as_path, check_replaceable, write_file
 from dqlab.io.options import ReadKeywords
+from dqlab.validation.executor.dispatch import validate_any
 from dqlab.validation.results.formats import JSON_FILE, JUNIT_FILE
 from dqlab.validation.results.report import Report, exit_status
-from dqlab.validation.suite import Suite, validate_any
+from dqlab.validation.suite import Suite
 
 if TYPE_CHECKING:
     from dqlab.project.project import Project

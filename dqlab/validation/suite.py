@@ -1,19 +1,16 @@
-"""A suite of rules, and the choice of how to check it on a frame, files or a Dask dataframe."""
+"""A suite of rules."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, Unpack, overload
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Unpack, overload
 
 import pandas as pd
 
 from dqlab.common import arguments, display, errors
 from dqlab.common.files import FileVersions
 from dqlab.common.types import FilePath, TableLike, TimeLike
-from dqlab.engines import sources
 from dqlab.io.options import ReadKeywords
-from dqlab.table import frames
 from dqlab.validation import code
-from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
-from dqlab.validation.executor import files, in_memory, out_of_core
+from dqlab.validation.executor.dispatch import TableSource, plan_for, validate_any
 from dqlab.validation.exports.result import SchemaExport, TextExport
 from dqlab.validation.results.report import Report, subject_of
 from dqlab.validation.rule import Rule
@@ -21,8 +18,10 @@ from dqlab.validation.rule import Rule
 if TYPE_CHECKING:
     from distributed import Client
 
-# A table in memory or in Dask, files, or a query.
-TableSource: TypeAlias = TableLike | FilePath | Sequence[FilePath]
+    from dqlab.engines.sql.database import Database
+    from dqlab.engines.sql.table import DatabaseTable
+    from dqlab.validation.executor.database.plan import Plan
+
 _SHOWN = 200
 
 
@@ -36,44 +35,6 @@ def rules_in(given: object) -> tuple[Rule, ...]:
             f"Expected rules, such as dqlab.rules.not_null('a'), not {type(given).__name__}.{hint}"
         )
     return tuple(dict.fromkeys(rule for one in given for rule in rules_in(one)))
-
-
-def validate(
-    rules: Sequence[Rule],
-    data: TableLike,
-    tables: Tables,
-    *,
-    copy: bool = False,
-    **settings: Unpack[ContextOptions],
-) -> Report:
-    held = frames.snapshot(data, copy=copy)
-    context = in_memory.prepared(
-        ValidationContext(*frames.table_of_snapshot(held)), rules, tables, **settings
-    )
-    return Report(in_memory.outcomes(rules, context), context.schema.rows, frames.row_picker(held, data))
-
-
-def validate_any(
-    rules: Sequence[Rule],
-    data: TableSource,
-    tables: Tables,
-    client: "Client | None",
-    reading: Mapping[str, object],
-    *,
-    may_hold_all: bool = False,
-    **settings: Unpack[ContextOptions],
-) -> Report:
-    """`validate`, also for files and Dask dataframes."""
-    tables = files.with_files_read(tables, rules, reading)
-    if sources.is_source(data):
-        if not sources.is_dask_frame(data):
-            reading = {**reading, "as_text": files.stated_text(rules)}
-        return out_of_core.validate(
-            rules, sources.opened(data, client, dict(reading)), tables, may_hold_all=may_hold_all, **settings
-        )
-    for name in reading if client is None else [*reading, "client"]:
-        raise errors.BadType(f"validate takes no {name}= for a table that is in memory.")
-    return validate(rules, data, tables, **settings)
 
 
 def _group_of(rule: Rule) -> str:
@@ -136,7 +97,7 @@ class Suite(display.Result):
         self,
         data: TableSource,
         *,
-        tables: Mapping[str, TableLike | FilePath] | None = None,
+        tables: "Mapping[str, TableLike | FilePath | DatabaseTable] | Database | None" = None,
         now: TimeLike | None = None,
         client: "Client | None" = None,
         **reading: Unpack[ReadKeywords],
@@ -147,8 +108,9 @@ class Suite(display.Result):
         ----------
         data
             A pandas, polars or Dask dataframe, an Arrow stream, files, or a query with `connection=`.
+            A table or a query of `dqlab.connect` is checked inside its database.
         tables
-            The tables of foreign keys by name, as frames or paths.
+            The tables of foreign keys by name, as frames, paths or a database's tables, or a whole database.
         now
             The time that freshness counts to.
         client
@@ -167,6 +129,30 @@ class Suite(display.Result):
         True
         """
         return validate_any(self._rules, data, tables, client, reading, now=now)
+
+    def plan(
+        self,
+        table: "DatabaseTable",
+        *,
+        tables: "Mapping[str, TableLike | FilePath | DatabaseTable] | Database | None" = None,
+    ) -> "Plan":
+        """Show how `validate` would check each rule in a database, and the `.sql`, without running it.
+
+        Parameters
+        ----------
+        table
+            A table or a query of `dqlab.connect`.
+        tables
+            The tables of foreign keys, as for `validate`.
+
+        Examples
+        --------
+        >>> import duckdb
+        >>> numbers = dqlab.connect(duckdb.connect()).query("select range as n from range(5)")
+        >>> dqlab.Suite(dqlab.rules.between("n", 0, 3)).plan(numbers).to_frame()["method"].tolist()
+        ['sql']
+        """
+        return plan_for(self._rules, table, tables)
 
     def to_code(self) -> str:
         """Write Python source that makes this suite.

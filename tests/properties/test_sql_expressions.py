@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pytest
 from awkward_tables import awkward_table, random_condition
 
-import dqlab
+from dqlab.common import errors
 from dqlab.table.expressions.tree import parse
 from dqlab.validation.data import where
 from dqlab.validation.data.context import ValidationContext
@@ -34,7 +34,7 @@ def test_random_conditions(sandbox, is_extreme):
             found = chosen_in_sql(condition, table)
         except Inexact:
             continue
-        except dqlab.errors.DatabaseProblem:
+        except errors.DatabaseProblem:
             assert (is_extreme, sandbox.dialect) == (True, "postgres")  # It refuses a float that overflows.
             continue
         mask = condition.mask(context.respelled(condition.value_labels()).column)

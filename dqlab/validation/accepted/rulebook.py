@@ -15,11 +15,10 @@ from dqlab.state.state import State
 from dqlab.summaries.request import in_stored_order
 from dqlab.table import frames
 from dqlab.table.schema import Schema
-from dqlab.validation import suite
 from dqlab.validation.accepted import edits, saved_rules
 from dqlab.validation.accepted.last_check import LastCheck
-from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext, contexts_of
-from dqlab.validation.executor import history
+from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
+from dqlab.validation.executor import dispatch, history, in_memory
 from dqlab.validation.results.report import Report
 from dqlab.validation.rule import Rule
 
@@ -80,7 +79,7 @@ def loaded(state: State, saved: Mapping[str, Any]) -> State:
 
 
 def accepted(state: State, rules: Sequence[Rule], tables: Tables) -> State:
-    book, contexts = book_of(state), contexts_of(tables)
+    book, contexts = book_of(state), in_memory.given_tables([*book_of(state).accepted, *rules], tables)
     known = set(book.accepted)
     for rule in rules:
         if rule not in known:
@@ -145,7 +144,7 @@ def accepted_or_refuse(state: State) -> tuple[Rule, ...]:
 def report_on(
     state: State,
     rules: Sequence[Rule],
-    batch: suite.TableSource | None,
+    batch: "dispatch.TableSource | None",
     tables: Tables,
     now: TimeLike | None,
     client: "Client | None" = None,
@@ -161,7 +160,7 @@ def report_on(
         settings = ContextOptions(
             now=now, zone=state.options.tz, earlier=SummaryCache() if is_own else state.store
         )
-        return suite.validate_any(chosen, batch, tables, client, reading or {}, **settings)
+        return dispatch.validate_any(chosen, batch, tables, client, reading or {}, **settings)
 
     report = _across_batches(book_of(state), rules, check)
     # Suggestions pass on the data that they came from: it is no new batch.
@@ -190,7 +189,7 @@ def appended(state: State, batch: TableLike, batch_id: Hashable) -> State:
         return state.appended(batch, batch_id)
     if not frames.is_polars(batch):
         batch = frames.snapshot(batch)  # A stream can be read only once.
-    check = partial(suite.validate, data=batch, tables=None, copy=True, zone=state.options.tz)
+    check = partial(dispatch.validate, data=batch, tables=None, copy=True, zone=state.options.tz)
     if batch_id in state.batch_ids:
         after = state.appended(batch, batch_id)
         # Its keys are among the earlier ones by now, so only the first check could compare them.

@@ -180,6 +180,11 @@ class Check(WithArguments):
         return []
 
     @property
+    def dependency(self) -> tuple[list[Hashable], Hashable] | None:
+        """Some columns, and another in which the rows that agree in those must agree too."""
+        return None
+
+    @property
     def foreign_table(self) -> ForeignTable | None:
         return None
 

@@ -11,6 +11,7 @@ from dqlab.common import arguments, display, errors
 from dqlab.common.types import Columns, TableLike
 from dqlab.engines.appended import Appended
 from dqlab.engines.cache import SummaryCache
+from dqlab.engines.sql.connect import is_database_table
 from dqlab.summaries import ragged
 from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.request import SummaryRequest, in_stored_order
@@ -222,7 +223,7 @@ def foreign_key(
     columns
         The label of the key's column, or a list of labels.
     table
-        A frame, or `{name: frame}`, or a name for `validate(data, tables={name: frame})`.
+        A frame or a database's table, or `{name: frame}`, or a name for `validate(data, tables=...)`.
     references
         The other table's columns, if they have other labels.
 
@@ -236,6 +237,8 @@ def foreign_key(
     data = None
     if isinstance(table, Mapping) and len(table) == 1:
         [(table, data)] = table.items()
+    elif is_database_table(table):
+        table, data = table.name, table
     elif not isinstance(table, str):
         theirs = checked_labels(columns if references is None else references, "references")
         table, data = "_".join([*map(str, theirs), "table"]), table
@@ -285,7 +288,7 @@ class ForeignKey(RowCheck):
                 f"The table {self.table!r} was not given. Pass tables={{{self.table!r}: ...}}, "
                 f"or on the command line --table {self.table}=FILE."
             )
-        remark = ""
+        other, remark = other.with_keys(self.theirs), ""
         for ours, theirs in zip(self.columns, self.theirs, strict=True):
             if not other.has(theirs):
                 raise errors.unknown(f"{self.table} column", theirs, (key.label for key in other.schema.keys))
@@ -345,6 +348,10 @@ class Determines(RowCheck):
     def sentence(self) -> str:
         causes = named(self.columns) if len(self.columns) <= 4 else f"{len(self.columns)} columns"
         return f"rows that agree in {causes} must agree in {self.dependent}"
+
+    @property
+    def dependency(self) -> tuple[list[Hashable], Hashable]:
+        return self.columns, self.dependent
 
     def marks(self, parts: Segments) -> Marks:
         causes, has_cause = joint_hashes(parts.context, self.columns, alone=True)

@@ -1,9 +1,10 @@
 """The rows under test, and what the rules that read them share."""
 
+import contextlib
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, TypeAlias, TypedDict, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypedDict, TypeGuard, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,17 +12,26 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.engines.cache import SummaryCache
+from dqlab.engines.sql.connect import is_database_table
+from dqlab.io.databases.postgres import is_instance
 from dqlab.metrics import planner
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.column import Column
 from dqlab.table.frames import to_table
+from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import INDEX, ColumnKey, as_key
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 from dqlab.validation.data import where as filters
 from dqlab.validation.data.values import respelled, without_strays
 
+if TYPE_CHECKING:
+    from dqlab.engines.sql.database import Database
+    from dqlab.engines.sql.table import DatabaseTable
+
 T = TypeVar("T")
+# Of a table in a database that is searched for keys: about 100 MB.
+_MOST_SEARCHED_CELLS = 5_000_000
 ROWS_GONE = "This needs the rows, which were let go (past keep_rows, or by save or merge)."
 
 
@@ -40,6 +50,7 @@ class ValidationContext:
     `earlier` has the earlier batches, if any are remembered. `tables` are those given for foreign keys,
     and `bound` those that the rules were made with. `zone` is that of the stamps that have none of their own.
     If it `has_header` from a file, whose labels are all text, the label 2013 finds the column "2013".
+    The rows of a `remote` table are in a database, and only the names of its columns are here.
     """
 
     source: Table | None
@@ -51,11 +62,35 @@ class ValidationContext:
     positions: np.ndarray | None = None
     bound: Mapping[str, "ValidationContext"] = field(default_factory=dict)
     has_header: bool = False
+    remote: "DatabaseTable | None" = None
     _shared: dict[Hashable, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, data: TableLike, *, has_header: bool = False) -> "ValidationContext":
+    def of(cls, data: "TableLike | DatabaseTable", *, has_header: bool = False) -> "ValidationContext":
+        if is_database_table(data):
+            data = data.unread()  # Its columns may have changed, and in SQLite their types with each row.
+            types = {as_key(name): ColumnType() for name in data.columns}
+            return cls(None, Schema(types=types), has_header=True, remote=data)
         return cls(*to_table(data), has_header=has_header)
+
+    def with_keys(self, labels: Iterable[Hashable]) -> "ValidationContext":
+        """With the values of these columns at hand. From a database, each distinct row is fetched once."""
+        if self.remote is None:
+            return self
+        names = [self.remote.column(self.locate(label).label) for label in dict.fromkeys(labels)]
+        query = self.remote.select_values([column.name for column in names])
+        is_comparable = all(column.family for column in names)
+        return self.of(self.remote.to_frame(query.distinct(distinct=is_comparable)), has_header=True)
+
+    def with_own_keys(self) -> "ValidationContext | None":
+        """With a remote table's primary key at hand, or else all of its columns. None if that is too much."""
+        if self.remote is None:
+            return self
+        names = list(self.remote.primary_key or self.remote.columns)
+        if self.remote.count() * len(names) > _MOST_SEARCHED_CELLS:
+            return None
+        rows = self.remote.to_frame(self.remote.select_values(names))
+        return replace(self.of(rows, has_header=True), remote=self.remote)
 
     @property
     def table(self) -> Table:
@@ -143,6 +178,8 @@ class ValidationContext:
 
     def __reduce__(self) -> tuple[object, ...]:
         """A foreign key takes its table's values along to another process."""
+        if self.remote is not None:
+            return self.with_keys(self.remote.columns).__reduce__()
         columns = {key: self.table.column(key) for key in self.schema.types}
         return _of_columns, (columns, self.schema, self.has_header)
 
@@ -159,7 +196,7 @@ class ContextOptions(TypedDict, total=False):
     earlier: SummaryCache | None
 
 
-Tables: TypeAlias = Mapping[str, TableLike | FilePath | ValidationContext] | None
+Tables: TypeAlias = "Mapping[str, TableLike | FilePath | DatabaseTable | ValidationContext] | Database | None"
 
 
 def _of_columns(
@@ -169,10 +206,26 @@ def _of_columns(
     return ValidationContext(table, schema, has_header=has_header)
 
 
-def contexts_of(tables: Tables) -> dict[str, ValidationContext]:
+def is_database(tables: object) -> "TypeGuard[Database]":
+    return is_instance(tables, "dqlab.engines.sql.database.Database")
+
+
+def contexts_of(tables: Tables, wanted: Iterable[str] | None = None) -> dict[str, ValidationContext]:
+    """Of a whole database, only the `wanted` tables are looked up, and their rows stay there.
+
+    If none are named, the tables are to be searched for keys. Those in a database are then `with_own_keys`.
+    """
+    if is_database(tables):
+        database, tables = tables, {}
+        for name in database.tables if wanted is None else wanted:
+            with contextlib.suppress(errors.UnknownName):  # The rule that needs it will tell.
+                tables[name] = database[name]
     if not isinstance(tables, Mapping | None) or not all(isinstance(name, str) for name in tables or ()):
         raise errors.BadType("tables maps names to tables, as in tables={'planes': planes}.")
-    return {
+    found = {
         name: data if isinstance(data, ValidationContext) else ValidationContext.of(data)
         for name, data in (tables or {}).items()
     }
+    if wanted is not None:
+        return found
+    return {name: keys for name, own in found.items() if (keys := own.with_own_keys())}

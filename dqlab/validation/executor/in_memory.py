@@ -8,6 +8,7 @@ from typing import Unpack
 from dqlab.common import display, errors
 from dqlab.summaries.request import SummaryRequest
 from dqlab.table.labels import ColumnKey
+from dqlab.validation.checks.base import ForeignTable
 from dqlab.validation.data.context import CannotJudge, ContextOptions, Tables, ValidationContext, contexts_of
 from dqlab.validation.data.segments import WHOLE, Per, Spans, spans_in
 from dqlab.validation.executor.messages import outcome_of
@@ -23,7 +24,21 @@ def prepared(
     **settings: Unpack[ContextOptions],
 ) -> ValidationContext:
     """With the tables that foreign keys were made with, unless others are given."""
-    return replace(context, tables=contexts_of(tables), bound=bound_tables(rules), **settings)
+    given = given_tables(rules, tables)
+    if context.remote is None:  # Keys in a database are fetched once, and not for each block.
+        for name, other in given.items():
+            foreign = (one for one in _foreign_tables(rules) if one.name == name)
+            if labels := [theirs for one in foreign for _, theirs in one.pairs if other.has(theirs)]:
+                given[name] = other.with_keys(labels)
+    return replace(context, tables=given, bound=bound_tables(rules), **settings)
+
+
+def given_tables(rules: Sequence[Rule], tables: Tables) -> dict[str, ValidationContext]:
+    return contexts_of(tables, {foreign.name for foreign in _foreign_tables(rules)})
+
+
+def _foreign_tables(rules: Sequence[Rule]) -> list[ForeignTable]:
+    return [foreign for rule in rules if (foreign := rule._check.foreign_table)]
 
 
 def bound_tables(rules: Sequence[Rule]) -> dict[str, ValidationContext]:

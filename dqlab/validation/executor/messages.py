@@ -71,6 +71,14 @@ def _places(parts: Segments, chosen: np.ndarray) -> list[str]:
     return [f"{g} from {s}" for g, s in zip(groups, starts, strict=True)] if parts.is_grouped else starts
 
 
+def _worst(verdict: Verdict, broken: np.ndarray) -> np.ndarray:
+    """Groups that tie go by their names, so the order of the rows does not count."""
+    failing, parts = verdict.failing[broken], verdict.parts
+    tied = broken[failing >= np.sort(failing)[-_NAMED_PARTS:][0]]
+    names = np.array(list(map(as_listed, parts.group_of(tied))), dtype=object)
+    return tied[np.lexsort((names, parts.window_of(tied), -verdict.failing[tied]))[:_NAMED_PARTS]]
+
+
 def _of_rows(verdict: Verdict, tested: int, failing: int) -> str:
     if not failing:
         return f"It holds in {'the 1 row' if tested == 1 else f'all {tested:,} rows'} tested"
@@ -81,7 +89,7 @@ def _of_rows(verdict: Verdict, tested: int, failing: int) -> str:
     broken = np.flatnonzero(verdict.broken)
     if not len(broken) or (verdict.parts.count == 1 and not verdict.parts.is_grouped):
         return message
-    worst = broken[np.argsort(-verdict.failing[broken], kind="stable")[:_NAMED_PARTS]]
+    worst = _worst(verdict, broken)
     named = [
         f"{verdict.told(at)} in {place}"
         for at, place in zip(worst, _places(verdict.parts, worst), strict=True)

@@ -7,13 +7,13 @@ that it reads are gathered, and it is checked as on any table.
 import math
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import Protocol, Unpack
 
 import numpy as np
 
 from dqlab.common import display, errors
-from dqlab.engines.engine import MOST_SKIPS, RuleResults
-from dqlab.engines.sources import Files, Partitions, Source
+from dqlab.engines.engine import MOST_SKIPS, Engine, RuleResults
+from dqlab.engines.sources import Files, Partitions
 from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries.column import COLUMN, all_missing
@@ -48,16 +48,16 @@ def validate(
     if isinstance(source, Files):
         return source.revising(lambda: _of_files(rules, source, tables, settings, most_bytes))
     blank = in_memory.prepared(ValidationContext.of(source.blank), rules, tables, **settings)
-    run = _Run(rules, source, blank, most_bytes)
+    run = Run(rules, source, blank, most_bytes)
     return PartitionReport(run.in_order(rules), run.found, source, run.hashes)
 
 
 def _of_files(
     rules: Sequence[Rule], source: Files, tables: Tables, settings: ContextOptions, most_bytes: float
 ) -> Report:
-    def checked(own: Sequence[Rule], read: Files) -> _Run:
+    def checked(own: Sequence[Rule], read: Files) -> Run:
         empty = ValidationContext.of(read.input.schema.empty_table(), has_header=True)
-        return _Run(own, read, in_memory.prepared(empty, rules, tables, **settings), most_bytes)
+        return Run(own, read, in_memory.prepared(empty, rules, tables, **settings), most_bytes)
 
     held = HeldFiles(source)
     spelled, written = files.about_spelling(rules, source)
@@ -78,21 +78,34 @@ def _of_files(
     return FileReport(run.in_order(rules), run.found, held)
 
 
-class _Run:
+class _Rows(Engine, Protocol):
+    @property
+    def may_reorder(self) -> bool: ...
+
+
+class Run:
     """The `outcomes` of some rules on a source. `blank` is a context of its columns, with no rows.
 
     For a Dask dataframe, `hashes` has the `identities` of each rule's failing rows.
+    `gathered` lists the rules whose columns were held, as all are unless it works `in_blocks`.
     """
 
     def __init__(
-        self, rules: Sequence[Rule], source: Source, blank: ValidationContext, most_bytes: float
+        self,
+        rules: Sequence[Rule],
+        source: _Rows,
+        blank: ValidationContext,
+        most_bytes: float,
+        *,
+        in_blocks: bool = True,
     ) -> None:
         self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
+        self.gathered: list[Rule] = []
         # The report lists the groups and windows that fail, which a state of blocks does not keep.
         local = [
             rule
             for rule in rules
-            if rule._scope in (CheckScope.ROW, CheckScope.KEY) and not rule._is_segmented
+            if in_blocks and rule._scope in (CheckScope.ROW, CheckScope.KEY) and not rule._is_segmented
         ]
         summed = [rule for rule in rules if rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA)]
         wanted = (tuple(map(blank.locate, rule.columns)) for rule in summed if len(rule.columns) in (1, 2))
@@ -142,6 +155,7 @@ class _Run:
             ]
 
     def _add_gathered(self, rules: Sequence[Rule], keys: set[ColumnKey]) -> None:
+        self.gathered += rules
         rows = self._source.rows(list(keys))
         self.check_length(rows.length)
         whole = replace(self._context, source=rows, _shared={})

@@ -212,8 +212,7 @@ class Report(display.Result):
     def _counted(self, warnings: bool) -> list[Outcome]:
         return [o for o in self._outcomes if warnings or o.rule.severity != WARNING]
 
-    @staticmethod
-    def _with_rows(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    def _with_rows(self, outcomes: Sequence[Outcome]) -> list[Outcome]:
         return [o for o in outcomes if o.rows is not None and len(o.rows)]
 
     def _marked(self, outcomes: Sequence[Outcome]) -> np.ndarray:

@@ -109,6 +109,10 @@ def _joined(kind: type[exp.Connector], conditions: list[Sql]) -> Sql:
 
 
 def count_where(condition: Sql) -> Sql:
+    if condition == boolean(False):
+        return integer(0)
+    if isinstance(condition, exp.Not) and isinstance(missing := condition.this.unnest(), exp.Is):
+        return exp.Count(this=missing.this)
     counted = exp.Count(this=exp.Star())
     if condition == boolean(True):
         return counted

@@ -1,7 +1,7 @@
 """An expression as SQL that gives the answers it gives in memory, or the reason why there is none."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import pandas as pd
@@ -46,11 +46,14 @@ def translate(condition: Condition, table: DatabaseTable) -> Translation:
 def exact_condition(condition: Condition, table: DatabaseTable) -> Sql:
     """`translate`, with any doubts settled by a query on the rows as they are now."""
     sql, doubts = translate(condition, table)
-    if doubts and table.database.records(
-        table.where(syntax.any_of(doubts)).select(syntax.integer(1)).limit(1)
-    ):
-        raise Inexact(ODD_VALUES)
+    settle(doubts, table)
     return sql
+
+
+def settle(doubts: Sequence[Sql], table: DatabaseTable) -> None:
+    doubtful = table.where(syntax.any_of(doubts)).select(syntax.integer(1)).limit(1)
+    if doubts and table.database.records(doubtful):
+        raise Inexact(ODD_VALUES)
 
 
 def name_of(label: Hashable) -> Hashable:
@@ -62,7 +65,7 @@ class Translator(LogicTranslator):
     """It collects the `doubts` of all that it translates."""
 
     def __init__(self, table: DatabaseTable) -> None:
-        self._table, self.dialect = table, table.database.dialect
+        self.table, self.dialect = table, table.database.dialect
         self._functions = functions.Functions(self.dialect)
         self._doubts: list[Sql] = []
 
@@ -71,7 +74,7 @@ class Translator(LogicTranslator):
         return tuple(dict.fromkeys(self._doubts))
 
     def _column(self, label: Hashable) -> Term:
-        return terms.of_column(self._table.column(name_of(label)), self.dialect)
+        return terms.of_column(self.table.column(name_of(label)), self.dialect)
 
     def condition(self, condition: Condition) -> Sql:
         sorts = {label: self._column(label).sort for label in condition.labels()}
@@ -131,7 +134,7 @@ class Translator(LogicTranslator):
     def missing(self, node: tree.Node) -> Sql:
         if not isinstance(node, tree.Name):
             return syntax.is_null(self.used(self.value(node)))
-        if not terms.is_null_if_missing(column := self._table.column(name_of(node.label)), self.dialect):
+        if not terms.is_null_if_missing(column := self.table.column(name_of(node.label)), self.dialect):
             raise Inexact(f"SQL cannot tell which values of {node.label} are missing.")
         return syntax.is_null(column.value)
 

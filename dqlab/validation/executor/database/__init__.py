@@ -1,0 +1,1 @@
+"""Checking rules inside a database. Importing any module here imports SQLGlot."""

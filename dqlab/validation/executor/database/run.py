@@ -1,0 +1,223 @@
+"""Checking rules on a database's table, with the verdicts that its rows would get in memory.
+
+Each rule takes the first method that can judge it: counts in SQL, the engine's summaries, a stream of its
+columns, or those columns held together.
+"""
+
+import contextlib
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Unpack
+
+import numpy as np
+
+from dqlab.common import errors
+from dqlab.engines.sql.table import DatabaseTable
+from dqlab.validation.checks.base import CheckScope
+from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
+from dqlab.validation.data.segments import WHOLE
+from dqlab.validation.executor import in_memory, rule_state
+from dqlab.validation.executor.database import reading
+from dqlab.validation.executor.database.counts import GroupCounts
+from dqlab.validation.executor.database.plan import GATHERED, NOT_RUN, SQL, STREAMED, SUMMARIES, Plan, Step
+from dqlab.validation.executor.database.report import DatabaseReport, Finder, FoundRows
+from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES
+from dqlab.validation.executor.out_of_core import Run
+from dqlab.validation.executor.verdicts import judge
+from dqlab.validation.results.outcome import Outcome, outcome_of_failure
+from dqlab.validation.rule import Rule
+from dqlab.validation.sql import counting, marking
+from dqlab.validation.sql.counting import CountingQuery
+from dqlab.validation.sql.rules import RuleSql, compiled
+from dqlab.validation.sql.terms import Inexact
+from dqlab.validation.sql.translation import ODD_VALUES
+
+
+class DatabaseRun:
+    """Making one only plans. A rule moves on to the next method if its own turns out not to do."""
+
+    def __init__(
+        self, rules: Sequence[Rule], table: DatabaseTable, tables: Tables, **settings: Unpack[ContextOptions]
+    ) -> None:
+        self._blank = in_memory.prepared(ValidationContext.of(table), rules, tables, **settings)
+        self._rules, self._table = rules, self._blank.remote or table
+        self._bound = {rule: _as_it_is_now(rule._table) for rule in rules if rule._table}
+        self._steps, self._outcomes = dict[Rule, Step](), dict[Rule, Outcome]()
+        self._finders: dict[Rule, Finder] = {}
+        self._rows: int | None = None
+        in_sql = [found for at, rule in enumerate(rules) if (found := self._compiled(rule, f"p{at}"))]
+        self._queries = self._planned(in_sql)
+
+    def plan(self) -> Plan:
+        """The rules that are streamed share one query."""
+        streamed = self._with_method(STREAMED)
+        labels = [label for rule in streamed for label in rule._inputs]
+        sql = self._table.database.sql(reading.select_columns(self._table, labels)) if streamed else ""
+        steps = self._steps | {rule: self._steps[rule]._replace(sql=sql) for rule in streamed}
+        return Plan({rule: steps[rule] for rule in self._rules})
+
+    def report(self, *, may_hold_all: bool = False) -> DatabaseReport:
+        for query in self._queries:
+            self._count(query)
+        self._stream(self._with_method(STREAMED))
+        self._gather(
+            self._with_method(SUMMARIES, GATHERED), math.inf if may_hold_all else MOST_GATHERED_BYTES
+        )
+        rows = self._table.count() if self._rows is None else self._rows
+        context = replace(self._blank, schema=replace(self._blank.schema, rows=rows))
+        implied = in_memory.implied_schema(self._rules, context)
+        outcomes = [
+            self._outcomes.get(one) or in_memory.outcome(one, context) for one in (*implied, *self._rules)
+        ]
+        return DatabaseReport(outcomes, rows, self._table, self._finders, self.plan())
+
+    def _with_method(self, *methods: str) -> list[Rule]:
+        return [rule for rule in self._rules if self._steps[rule].method in methods]
+
+    def _other_table(self, rule: Rule) -> ValidationContext | None:
+        foreign, blank = rule._check.foreign_table, self._blank
+        return foreign and (
+            blank.tables.get(foreign.name) or self._bound.get(rule) or blank.bound.get(foreign.name)
+        )
+
+    def _compiled(self, rule: Rule, alias: str) -> RuleSql | None:
+        if absent := in_memory.absent_from(self._blank, rule):
+            self._steps[rule] = Step(NOT_RUN, reason=f"There is no column {absent[0]!r}.")
+        elif rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA):
+            self._steps[rule] = Step(SUMMARIES)
+        else:
+            try:
+                other = self._other_table(rule)
+                return compiled(rule, self._table, other and other.remote, alias)
+            except Inexact as reason:
+                self._leave_sql(rule, str(reason))
+        return None
+
+    def _leave_sql(self, rule: Rule, reason: str) -> None:
+        if rule._check.scope is CheckScope.ROW and not rule._per.window:
+            self._steps[rule] = Step(STREAMED, reason=reason)
+        else:
+            self._hold(rule, reason)
+
+    def _hold(self, rule: Rule, reason: str) -> None:
+        select = reading.select_columns(self._table, rule_state.labels_read(rule) or self._table.columns)
+        sql = self._table.database.sql(marking.in_key_order(select, self._table))
+        self._steps[rule] = Step(GATHERED, sql, reason)
+
+    def _planned(self, rules: Sequence[RuleSql]) -> list[CountingQuery]:
+        queries = list(counting.queries_for(rules, self._table))
+        for query in queries:
+            step = Step(SQL, self._table.database.sql(query.select))
+            self._steps |= {one.rule: step for one in query.rules}
+        return queries
+
+    def _count(self, query: CountingQuery) -> None:
+        try:
+            self._read_counts(query)
+        except errors.DatabaseProblem as cause:
+            self._require_table()
+            if (half := len(query.rules) // 2) == 0:
+                self._leave_sql(query.rules[0].rule, f"Its SQL failed. {cause}")
+                return
+            for part in (*self._planned(query.rules[:half]), *self._planned(query.rules[half:])):
+                self._count(part)
+
+    def _require_table(self) -> None:
+        """A lost connection or a missing right is no fault of one rule, and raises here."""
+        self._rows = self._table.count()
+
+    def _read_counts(self, query: CountingQuery) -> None:
+        counts, doubtful, rows = {one: GroupCounts(one.rule) for one in query.rules}, set(), 0
+        is_grouped = any(one.groups for one in query.rules)
+        with contextlib.ExitStack() as stack:
+            if is_grouped:
+                batches = stack.enter_context(contextlib.closing(self._table.batches(query.select)))
+            else:  # PostgreSQL works in parallel only with no cursor.
+                batches = self._table.database.fetch(query.select).to_batches()
+            for batch in filter(len, batches):
+                groups = reading.block_of(batch, self._blank) if is_grouped else self._blank
+                rows += int(batch[query.total].to_numpy().sum())
+                for one, names in zip(query.rules, query.results, strict=True):
+                    *own, doubts = (batch[name].to_numpy() for name in names)
+                    counts[one].add(groups, np.array(own, dtype=np.int64))
+                    doubtful |= {one} if doubts.any() else set()
+        self._rows = rows if self._rows is None else self._rows
+        for one in query.rules:
+            if one in doubtful:
+                self._leave_sql(one.rule, ODD_VALUES)
+            else:
+                self._outcomes[one.rule], self._finders[one.rule] = counts[one].outcome(), one
+
+    def _stream(self, rules: Sequence[Rule]) -> None:
+        contexts = {rule: blank for rule in rules if (blank := self._with_other_table(rule))}
+        if not contexts:
+            return
+        counts, rows = {rule: GroupCounts(rule) for rule in contexts}, 0
+        select = reading.select_columns(self._table, (label for rule in contexts for label in rule._inputs))
+        with contextlib.closing(self._table.batches(select)) as batches:
+            for batch in filter(len, batches):
+                block, rows = reading.block_of(batch, self._blank), rows + len(batch)
+                for rule in list(counts):
+                    if not _add_block(rule, replace(block, tables=contexts[rule].tables), counts[rule]):
+                        del counts[rule]
+                if not counts:
+                    break
+        if counts and self._rows is None:
+            self._rows = rows
+        for rule in contexts.keys() - counts.keys():
+            self._hold(rule, "A block of its rows cannot be judged without the others.")
+        for rule, own in counts.items():
+            self._outcomes[rule], self._finders[rule] = own.outcome(), contexts[rule]
+
+    def _with_other_table(self, rule: Rule) -> ValidationContext | None:
+        """With the keys of a foreign key's table fetched. If they cannot be, that is the rule's outcome."""
+        if not (foreign := rule._check.foreign_table) or not (other := self._other_table(rule)):
+            return self._blank
+        try:
+            keys = other.with_keys(theirs for _, theirs in foreign.pairs)
+        except errors.Error as cause:
+            self._require_table()
+            self._outcomes[rule] = outcome_of_failure(rule, cause)
+            return None
+        return replace(self._blank, tables={foreign.name: keys})
+
+    def _gather(self, rules: Sequence[Rule], most_bytes: float) -> None:
+        if not rules:
+            return
+        typed = [label for rule in rules for label in (*rule._labels_needed, *rule._check.stated_kinds)]
+        with self._table.database.snapshot():
+            [empty] = self._table.batches(self._table.select_values().limit(0))
+            blank, source = reading.block_of(empty, self._blank), reading.NamedColumns(self._table, typed)
+            run = Run(rules, source, blank, most_bytes, in_blocks=False)
+        self._rows = run.found.schema.rows if self._rows is None else self._rows
+        for rule in run.gathered:
+            self._hold(rule, self._steps[rule].reason or "The summaries cannot tell.")
+        for rule, found in run.outcomes.items():
+            if rule in run.hashes and found.rows is not None:
+                self._finders[rule] = FoundRows(found.rows, run.hashes[rule])
+            self._outcomes[rule] = replace(found, rows=None)
+
+
+def _as_it_is_now(other: ValidationContext) -> ValidationContext:
+    return ValidationContext.of(other.remote) if other.remote else other
+
+
+def _add_block(rule: Rule, block: ValidationContext, counts: GroupCounts) -> bool:
+    """False if the block cannot be judged alone. A failure comes again, and is told, on the whole columns."""
+    try:
+        if rule_state.needs_whole_columns(rule, block):
+            return False
+        verdict = judge(rule, block, WHOLE)
+    except Exception:
+        return False
+    parts = verdict.parts
+    # One row stands for each group.
+    firsts = (
+        np.unique(parts.of_row, return_index=True)[1] if parts.is_grouped else np.zeros(1, dtype=np.int64)
+    )
+    if parts.context.schema.rows:
+        groups = replace(parts.context, source=parts.context.table.take(firsts))
+        counts.add(groups, np.array([parts.rows, verdict.tested, verdict.failing]))
+    counts.remark = counts.remark or verdict.remark
+    return True

@@ -1,0 +1,166 @@
+"""Rules on a database's table through the public calls: queries, the failing rows, and what goes wrong."""
+
+import sqlite3
+
+import pandas as pd
+import pytest
+
+import dqlab
+from dqlab import rules
+from dqlab.common import errors
+from dqlab.engines.sql.session import Session
+from dqlab.validation.sql import counting
+
+ROW_RULES = [
+    rules.not_null("shop"),
+    rules.between("net", 0, 10, where="shop == 'north'"),
+    rules.matches("shop", "[a-z]+", by="net", max_count=1),
+    rules.holds("net * 2 < 100", by="shop"),
+    rules.has_type("net", "integer"),
+]
+
+
+@pytest.fixture
+def orders(sandbox):
+    sandbox.execute(
+        "create table shops (name text primary key)",
+        "insert into shops values ('north'), ('south')",
+        "create table orders (id integer primary key, shop text, net float8)",
+        "insert into orders values (40, 'north', 99), (10, 'north', 1), (30, 'west', 2.5), (20, null, 1)",
+    )
+    return sandbox.db["orders"]
+
+
+@pytest.fixture
+def sent(monkeypatch):
+    """The queries that count rows or read some of them, and not those that only ask for types."""
+    found = []
+
+    def noting(call):
+        def run(self, query):
+            text = self.sql(query)
+            if "COUNT(" in text or ('AS "net"' in text and "LIMIT 0" not in text):
+                found.append(text)
+            return call(self, query)
+
+        return run
+
+    for name in ("fetch", "batches"):
+        monkeypatch.setattr(Session, name, noting(getattr(Session, name)))
+    return found
+
+
+def test_rules_of_rows_share_one_query_and_each_key_has_its_own(orders, sent):
+    suite = dqlab.Suite(ROW_RULES)
+    plan = suite.plan(orders)
+    assert sent == []
+    report = suite.validate(orders)
+    assert sent == plan.queries == report.plan.queries
+    assert len(sent) == 1
+    assert report.to_frame()["failing"].tolist() == [1, 1, 0, 1, 1]
+    keys = [rules.unique("net"), rules.determines("shop", "net"), rules.foreign_key("shop", "shops", "name")]
+    report = (suite + keys).validate(orders, tables=orders.database)
+    assert len(sent) == 1 + 4
+    assert report.to_frame()["failing"].tolist()[-3:] == [1, 1, 1]
+
+
+def test_many_rules_take_several_queries(orders):
+    many = [rules.between("id", 0, high, where=f"net > {-high}") for high in range(counting.MOST_RULES + 20)]
+    report = dqlab.Suite(many).validate(orders)
+    assert len(report.plan.queries) == 2
+    assert report.to_frame()["failing"].sum() == 10 + 20 + 30 + 40
+
+
+def test_failing_rows_come_by_key(orders):
+    others = [rules.unique("net"), rules.holds("round(net) != 1"), rules.increasing("net")]
+    report = dqlab.Suite([ROW_RULES, others]).validate(orders)
+    assert report.failing_rows().index.tolist() == [10, 20, 30, 40]
+    assert report.failing_rows(limit=2)["id"].tolist() == [10, 20]
+    assert report.failing_rows(ROW_RULES[1], limit=5).to_dict("index") == {
+        40: {"id": 40, "shop": "north", "net": 99, "reasons": ROW_RULES[1].name}
+    }
+    assert report.failing_rows(others[0]).index.tolist() == [20]
+    assert report.failing_rows(ROW_RULES[2]).empty
+    good, bad = dqlab.Suite(ROW_RULES).validate(orders).split()
+    assert (good.index.tolist(), bad.index.tolist()) == ([10], [20, 30, 40])
+
+
+def test_a_query_has_no_key(orders):
+    query = orders.database.query("select net * 2 as twice from orders")
+    report = dqlab.Suite(rules.between("twice", 0, 10)).validate(query)
+    assert report.failing_rows()["twice"].to_dict() == {0: 198}
+
+
+def test_a_parent_may_be_anywhere(orders):
+    shops, frame = orders.database["shops"], orders.to_frame()
+    with dqlab.connect(other := sqlite3.connect(":memory:")) as elsewhere:
+        other.executescript("create table shops (name); insert into shops values ('north'), ('north')")
+        by_name = dqlab.Suite(rules.foreign_key("shop", "shops", "name"))
+        for tables, method in [
+            (orders.database, "sql"),
+            (elsewhere, "streamed"),
+            ({"shops": pd.DataFrame({"name": ["north"]})}, "streamed"),
+        ]:
+            report = by_name.validate(orders, tables=tables)
+            assert report.plan.to_frame()["method"].tolist() == [method]
+            assert report.failing_rows().index.tolist() == [30]
+            assert by_name.validate(frame, tables=tables).failing_rows()["id"].tolist() == [30]
+    other.close()
+    bound = dqlab.Suite(rules.foreign_key("shop", shops, "name"))
+    assert bound.validate(orders).failing_rows()["id"].tolist() == [30]
+    assert bound.validate(frame).failing_rows()["id"].tolist() == [30]
+    assert "was not given" in by_name.validate(orders).to_frame()["message"][0]
+
+
+def test_the_accessor_checks_accepted_rules(sandbox, orders):
+    dq = orders.dq.accept(rules.foreign_key("shop", "shops", "name"), tables=orders.database)
+    assert dq.validate().failing_rows().index.tolist() == [30]
+    sandbox.execute("insert into shops values ('west')")
+    assert dq.validate().passed
+    assert dq.validate(rules=rules.metric("max", "net", high=99)).passed
+
+
+@pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+def test_a_rule_whose_sql_fails_is_streamed_and_the_others_go_on(sandbox, orders):
+    chosen = [*ROW_RULES, rules.holds("net * 1e308 > 0")]
+    for report in (dqlab.Suite(chosen).validate(orders), orders.dq.validate(rules=chosen)):
+        assert report.to_frame()["failing"].tolist() == [1, 1, 0, 1, 1, 0]
+        assert report.plan.to_frame()["method"].tolist() == ["sql"] * 5 + ["streamed"]
+
+
+def test_a_table_that_is_gone_is_one_error(sandbox, orders):
+    sandbox.execute("drop table orders")
+    with pytest.raises(errors.DatabaseProblem):
+        dqlab.Suite(ROW_RULES).validate(orders)
+
+
+def test_names_and_values_stay_names_and_values(sandbox):
+    name, value = 'a"; drop table t; --{x}%s', "'); drop table t; --\\ %s ? {x}"
+    table = sandbox.load("t", pd.DataFrame({name: [value, "b", "b"], "n0": 1, "k0": 2, "a0": 3, "2013": 4}))
+    chosen = [rules.one_of(name, [value], by="n0"), rules.unique(name, by="k0"), rules.between(2013, 4)]
+    report = dqlab.Suite(chosen).validate(table)
+    assert set(report.plan.to_frame()["method"]) == {"sql"}
+    assert report.to_frame()["failing"].tolist() == [2, 1, 0]
+    assert report.failing_rows()[name].tolist() == ["b", "b"]
+
+
+@pytest.mark.parametrize("sandbox", ["sqlite"], indirect=True)
+def test_a_stray_cell_in_sqlite_is_seen(sandbox, orders):
+    suite = dqlab.Suite([rules.between("net", 0), rules.not_null("net"), rules.schema({"net": "number"})])
+    assert suite.validate(orders).passed
+    sandbox.execute("insert into orders values (50, 'north', 'much')")
+    report = suite.validate(orders)
+    assert report.to_frame()["failing"].tolist() == [1, 0, 1]
+    assert report.failing_rows().index.tolist() == [50]
+
+
+def test_rows_that_have_changed_are_not_guessed(sandbox, orders):
+    report = dqlab.Suite(rules.increasing("net", strict=True)).validate(orders)
+    sandbox.execute("delete from orders where id = 10")
+    with pytest.raises(errors.RowsUnavailable, match="changed"):
+        report.failing_rows()
+
+
+def test_plan_takes_only_a_databases_table():
+    with pytest.raises(dqlab.Error, match="DataFrame"):
+        dqlab.Suite(ROW_RULES).plan(pd.DataFrame())

@@ -1,0 +1,103 @@
+"""A rule gets the same verdict, message and failing rows in a database as in memory."""
+
+import contextlib
+import random
+
+import pandas as pd
+import pytest
+from awkward_tables import awkward_table, random_condition
+from test_rule_conformance import example_of
+from test_rule_kinds import positive
+
+import dqlab
+from dqlab import rules
+from dqlab.io.databases import reader
+from dqlab.validation.checks import KINDS
+
+
+def fetched(table):
+    """As Arrow, since pandas would make floats of integers that have gaps."""
+    return reader.joined(list(table.batches()))
+
+
+def assert_as_in_memory(suite, table, tables=None, *, key="id"):
+    frames = {name: fetched(other) for name, other in (tables or {}).items()}
+    ours = suite.validate(table, tables=tables, now="2024-03-05")
+    oracle = suite.validate(fetched(table), tables=frames, now="2024-03-05")
+    for own, wanted in zip(*(report.to_frame().to_dict("records") for report in (ours, oracle)), strict=True):
+        if "overflow" not in wanted["message"]:  # SQL skips the rows that a filter leaves out.
+            if isinstance(wanted["observed"], float):
+                assert own.pop("observed") == pytest.approx(wanted.pop("observed"), nan_ok=True)
+            assert str(own) == str(wanted)
+    segments = (sorted(map(str, report.segments().to_numpy().tolist())) for report in (ours, oracle))
+    assert next(segments) == next(segments)
+    own, wanted = (report.failing_rows()[[key, "reasons"]] for report in (ours, oracle))
+    assert own.to_numpy().tolist() == wanted.to_numpy().tolist()
+    return ours
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_of_rule(sandbox, kind):
+    dqlab.define_rule(positive)
+    rule, frame = example_of(kind)
+    table = sandbox.load("t", frame.reset_index(drop=True).assign(row=range(len(frame))))
+    made = [rule]
+    with contextlib.suppress(dqlab.Error):  # Not every kind takes a filter, or groups.
+        made.append(rule.replace(where="row > 3"))
+        made.append(rule.replace(where="row > 3", by="shop", max_count=1))
+    assert_as_in_memory(dqlab.Suite(made), table, key="row")
+
+
+def random_rule(draw):
+    a, b = draw.choices(["i", "j", "x", "y", "d", "s", "u", "b", "at", "zoned", "on"], k=2)
+    function, *arguments = draw.choice(
+        [
+            (rules.not_null, a),
+            (rules.between, a, *draw.choice([(0, 7), (-2.5, 0.3), ("2024-01-01", "2024-03-01")])),
+            (rules.one_of, a, draw.choice([[1, 0.1, 7], ["a", "it's", "7"], [True], ["2024-02-29"]])),
+            (rules.has_type, a, draw.choice(["number", "integer", "text", "timestamp", "boolean"])),
+            (rules.matches, a, draw.choice(["[a-z]+", r"\d", "(?i)a"])),
+            (rules.length, a, 1, 2),
+            (rules.compare, a, draw.choice(["<", "==", "!="]), b),
+            (rules.same_sign, a, b),
+            (rules.holds, random_condition(draw, depth=2)),
+            (draw.choice([rules.unique, rules.primary_key]), list(dict.fromkeys([a, b]))),
+            (rules.determines, a, b),
+            (rules.foreign_key, a, "parent", b),
+            (rules.foreign_key, ["i", "s"], "parent", ["x", "u"]),
+        ]
+    )
+    options = {
+        "where": random_condition(draw, depth=1),
+        "by": draw.choice(["s", "x", "d", "b", "zoned", ["on", "j"]]),
+        "max_share": 0.3,
+    }
+    return function(*arguments, **{name: value for name, value in options.items() if draw.random() < 0.35})
+
+
+@pytest.mark.parametrize("is_extreme", [False, True])
+def test_random_rules(sandbox, is_extreme):
+    table = sandbox.load("t", awkward_table(70, is_extreme=is_extreme))
+    tables = {"parent": sandbox.load("parent", awkward_table(6, is_extreme=is_extreme, seed=1))}
+    draw = random.Random(f"{sandbox.dialect} {is_extreme}")
+    for _ in range(4):
+        suite = dqlab.Suite([random_rule(draw) for _ in range(25)])
+        report = assert_as_in_memory(suite, table, tables)
+        assert (report.plan.to_frame()["method"] == "sql").sum() >= 5
+
+
+def test_an_empty_table(sandbox):
+    table, draw = sandbox.load("t", awkward_table(0)), random.Random(0)
+    suite = dqlab.Suite([*(random_rule(draw) for _ in range(30)), rules.row_count(1), rules.not_null("gone")])
+    assert not assert_as_in_memory(suite, table, {"parent": table}).passed
+
+
+def test_a_stream_of_several_blocks(sandbox):
+    frame = pd.DataFrame({"id": range(45_000)}).assign(n=lambda rows: rows["id"] % 7_001, s="É")
+    streamed = [
+        rules.holds("round(n / 9) > 0", by="n", max_count=6),
+        rules.holds("lower(s) == 'é' and n > 0"),
+    ]
+    suite = dqlab.Suite([*streamed, rules.increasing("n"), rules.between("n", 2)])
+    report = assert_as_in_memory(suite, sandbox.load("t", frame))
+    assert report.plan.to_frame()["method"].tolist() == ["streamed", "streamed", "gathered", "sql"]
