@@ -1,12 +1,14 @@
 """A table in each database gives what its rows give in memory."""
 
 import datetime as dt
+import re
 from decimal import Decimal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from databases import quoted
 
 import dqlab
 from dqlab.engines.sql import tuning
@@ -120,3 +122,110 @@ def test_other_windows_and_appends(sandbox, options):
     assert ours.metric("rows") == memory.metric("rows")
     assert_same(ours.series("mean", "y"), memory.series("mean", "y"))
     assert_same(dqlab.load(ours.to_bytes()).series("mean", "y"), memory.series("mean", "y"))
+
+
+# For each database: a column's type, and its values as SQL.
+TYPES = {
+    "duckdb": {
+        "varchar collate nocase": "'a', 'A', 'b'",
+        "enum('z', 'a')": "'z', 'a', 'a'",
+        "uuid": "uuid(), uuid(), null",
+        "json": """'{"a": 1}', '[1]', null""",
+        "int[]": "[1, 2], [], null",
+        "struct(a int)": "{'a': 1}, {'a': 1}, null",
+        "hugeint": "1::hugeint << 100, -1, null",
+        "ubigint": "18446744073709551615, 1, 1",
+        "decimal(38, 10)": "1234567890123456789012.5, 1234567890123456789012.6, 2",
+        "float": "0.1, 'nan', '-inf'",
+        "timestamp_ns": "'2024-01-01 00:00:00.000000001', '2024-01-01', null",
+        "timestamptz": "'infinity', '2024-01-01 00:00:00+02', '-infinity'",
+        "date": "'infinity', '2024-01-01', null",
+        "interval": "'1 month', '30 days', null",
+        "time": "'10:00', '10:00:00.5', null",
+        "blob": "'a', 'a', null",
+    },
+    "postgres": {
+        "text collate folded": "'a', 'A', 'b'",
+        "mood": "'z', 'a', 'a'",
+        "positive": "1, 2, null",
+        "char(3)": "'a', 'a  ', 'abc'",
+        "uuid": "gen_random_uuid(), gen_random_uuid(), null",
+        "json": """'{"a": 1}', '{"a":1}', null""",
+        "jsonb": """'{"a": 1}', '[1]', '3'""",
+        "int[]": "'{1, 2}', '{}', null",
+        "numeric": "'NaN', 1.50, 1.5",
+        "numeric(40)": "1e30, -1, null",
+        "decimal": "'Infinity', 0.25, 3",
+        "real": "0.1, 'NaN', '-Infinity'",
+        "timestamptz": "'infinity', '2024-01-01 00:00:00+02', '-infinity'",
+        "date": "'infinity', '2024-01-01', null",
+        "interval": "'1 month', '30 days', null",
+        "time": "'10:00', '10:00:00.5', null",
+        "bytea": "'a', 'a', null",
+        "inet": "'10.0.0.1', '::1', null",
+        "point": "'(1,2)', '(1,2)', null",
+    },
+    "sqlite": {
+        "text collate nocase": "'a', 'A', 'b'",
+        "text collate rtrim": "'a', 'a ', ''",
+        "integer": "1, 'n/a', 2.5",
+        "int": "1, '', 9007199254740993",
+        "numeric": "1, 2.5, ''",
+        "datetime": "'2024-01-01', '2024-01-01T00:00', '2024-01-01 00:00:00.999999'",
+        "timestamp": "'2024-01-01T02:00:00+02:00', '2024-01-01 00:00:00Z', ''",
+        "date": "'2024-02-30', '2024-02-28', null",
+        "blob": "x'00', 'a', 1",
+    },
+}
+
+
+@pytest.mark.usefixtures("sizes")
+def test_each_databases_own_types(sandbox):
+    types = TYPES[sandbox.dialect]
+    if sandbox.dialect == "postgres":
+        sandbox.execute(
+            "create type mood as enum ('z', 'a')",
+            "create domain positive as int check (value > 0)",
+            "create collation folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false)",
+        )
+    declared = ", ".join(f"{quoted(kind)} {kind}" for kind in types)
+    sandbox.execute(f"create table t ({declared})")
+    for row in [*zip(*(re.split(r", (?!2[]}])", values) for values in types.values()), strict=True)] * 9:
+        sandbox.execute(f"insert into t values ({', '.join(row)})")
+    table = sandbox.db["t"]
+    ours, memory = table.dq.configure(keep_rows=0), dqlab.DataQuality(table.to_frame())
+    assert_same(ours.profile().to_frame(), memory.profile().to_frame())
+    assert_same(ours.findings(cells=False).to_frame(), memory.findings(cells=False).to_frame())
+    assert ours.findings().skipped == ("Single cells were checked in a sample of 27 of the 27 rows.",)
+    assert dqlab.load(ours.to_bytes()).metric("rows") == 27
+    assert ours.metric("distinct", next(iter(types))) == 3
+    if sandbox.dialect == "sqlite":
+        found = [(ours.metric("kind", name), ours.metric("distinct", name)) for name in [*types][2:8]]
+        assert found == [
+            ("mixed", 3),
+            ("number", 2),
+            ("number", 2),
+            ("timestamp", 2),
+            ("timestamp", 1),
+            ("text", 2),
+        ]
+
+
+@pytest.mark.parametrize("sandbox", ["duckdb"], indirect=True)
+def test_many_distinct_values_are_within_their_error(sandbox):
+    dq = sandbox.db.query("select range as id, range // 2 as pair from range(300000)").dq
+    for name, distinct in {"id": 300_000, "pair": 150_000}.items():
+        for metric, true in {"distinct": distinct, "median": (distinct - 1) / 2}.items():
+            found = dq.measure(metric, name)
+            assert abs(found.value - true) <= found.error <= 0.021 * distinct
+        assert dq.metric("mean", name) == pytest.approx((distinct - 1) / 2)
+
+
+def test_cells_of_a_large_table_are_checked_in_a_sample(sandbox, monkeypatch):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 2000)
+    random = np.random.default_rng(0)
+    frame = pd.DataFrame({"price": random.integers(1, 900, 6000), "units": random.integers(1, 9, 6000)})
+    frame["total"] = frame.price * frame.units + 7 * (random.random(6000) < 0.01)
+    found = sandbox.load("t", frame).dq.configure(keep_rows=0).findings()
+    assert [one.kind for one in found] == [one.kind for one in frame.dq.findings()] != []
+    assert "of the 6,000 rows.)" in repr(found)

@@ -25,6 +25,7 @@ from dqlab.table.table import Table
 
 if TYPE_CHECKING:
     from dqlab.engines.sql.engine import TableVersion
+    from dqlab.engines.sql.table import DatabaseTable
 
 
 class DatabaseBase(Base):
@@ -128,3 +129,8 @@ class DatabaseCache(SummaryCache):
 
     def _with_appended(self, appended: Appended) -> "DatabaseCache":
         return DatabaseCache(self.base, appended)
+
+
+def table_behind(store: SummaryCache) -> "DatabaseTable | None":
+    """The table in a database that a store's base is."""
+    return store.base.version.table if isinstance(store, DatabaseCache) else None

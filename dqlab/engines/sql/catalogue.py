@@ -10,17 +10,20 @@ from dqlab.engines.sql.building import template
 from dqlab.engines.sql.session import Session
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 
-# Each gives the catalogue, the schema, the name, and whether the name alone finds the table.
+# Each gives the catalogue, the schema, the name, whether the name alone finds it, and if it has row ids.
 _TABLES = {
     DUCKDB: """SELECT table_catalog, table_schema, table_name, table_catalog = 'temp'
-            OR (table_catalog = current_database() AND table_schema = current_schema())
+            OR (table_catalog = current_database() AND table_schema = current_schema()),
+            table_type <> 'VIEW'
         FROM information_schema.tables WHERE table_catalog <> 'system'
         ORDER BY table_catalog <> 'temp', table_catalog <> current_database()""",
-    POSTGRES: """SELECT '', n.nspname::text, c.relname::text, pg_table_is_visible(c.oid)
+    POSTGRES: """SELECT '', n.nspname::text, c.relname::text, pg_table_is_visible(c.oid),
+            c.relkind IN ('r', 'p', 'm')
         FROM pg_catalog.pg_class c JOIN pg_catalog.pg_namespace n ON n.oid = c.relnamespace
         WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT pg_is_other_temp_schema(n.oid)
             AND n.nspname NOT IN ('pg_catalog', 'information_schema')""",
-    SQLITE: """SELECT '', schema, name, schema IN ('main', 'temp') FROM pragma_table_list
+    SQLITE: """SELECT '', schema, name, schema IN ('main', 'temp'), type = 'table' AND NOT wr
+        FROM pragma_table_list
         WHERE type <> 'shadow' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY schema <> 'temp'""",
 }
 # A row for each column of a key, in order: the key, the column, and any parent's schema, name, column.
@@ -56,6 +59,7 @@ class Entry(NamedTuple):
     schema: str
     name: str
     label: str
+    has_row_ids: bool
 
     @property
     def table(self) -> exp.Table:
@@ -78,12 +82,12 @@ class Keys(NamedTuple):
 def entries(session: Session) -> list[Entry]:
     found: dict[str, Entry] = {}
     rows = session.records(template(_TABLES[session.dialect]))
-    for *place, is_near in sorted(rows, key=lambda row: not row[3]):
+    for *place, is_near, has_row_ids in sorted(rows, key=lambda row: not row[3]):
         catalog, schema, name = map(str, place)
         labels = [name] if is_near else []
         labels += [f"{schema}.{name}", f"{catalog}.{schema}.{name}"]
         label = next((label for label in labels if label not in found), labels[-1])
-        found[label] = Entry(catalog, schema, name, label)
+        found[label] = Entry(catalog, schema, name, label, bool(has_row_ids))
     return list(found.values())
 
 
@@ -107,7 +111,7 @@ def _named(known: list[Entry], name: str | tuple[str, ...]) -> Entry | None:
 
 def keys_of(session: Session, entry: Entry) -> Keys:
     """SQLite lets a foreign key name a parent that is not there. Such a key is left out."""
-    names = {field: exp.Literal.string(value) for field, value in entry._asdict().items()}
+    names = {field: exp.Literal.string(str(value)) for field, value in entry._asdict().items()}
     with session.snapshot():
         rows, known = (
             session.records(template(_KEYS[session.dialect], session.dialect, **names)),

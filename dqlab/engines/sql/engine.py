@@ -6,8 +6,7 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from dataclasses import dataclass
 from typing import TypeVar
 
-import pyarrow as pa
-from sqlglot import exp
+import pandas as pd
 
 from dqlab.common import errors
 from dqlab.engines.sources import Labels, Source
@@ -16,7 +15,6 @@ from dqlab.engines.sql.summaries import TableSummaries
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.tasks import FileTask, Task
 from dqlab.io import Chunk
-from dqlab.io.databases import reader
 from dqlab.summaries.request import Columns, Summaries, SummaryRequest
 
 T = TypeVar("T")
@@ -135,11 +133,11 @@ class TableVersion:
         with self._engine.reading(self):
             return self._made.made(needs, with_hashes=with_hashes)
 
-    def all_rows(self) -> pa.Table:
+    def all_rows(self) -> pd.DataFrame:
         with self._engine.reading(self):
-            return reader.joined(list(self.table.batches()))
+            return self.table.to_frame()
 
-    def sample(self, time: str | None) -> pa.Table:
+    def sample(self, time: str | None) -> pd.DataFrame:
         """Rows from all over the table, in the order of their time."""
         by_cells, by_bytes = (
             tuning.SAMPLE_CELLS // len(self.columns),
@@ -147,9 +145,10 @@ class TableVersion:
         )
         size = max(min(tuning.SAMPLE_ROWS, by_cells, by_bytes), 1)
         query = rows.sample(self.table, -(-self.schema.rows // size))
-        query = query.order_by(exp.Literal.number([*self.table.columns].index(time) + 1)) if time else query
-        with self._engine.reading(self):
-            return reader.joined(list(self.table.batches(query.limit(2 * size))))
+        with self._engine.reading(self), self.table.scanning():
+            frame = self.table.to_frame(query.limit(2 * size))
+        is_timed = time is not None and frame[time].dtype != object
+        return frame.sort_values(time, kind="stable", ignore_index=True) if is_timed else frame
 
     def row_bytes(self, keys: Columns = ()) -> int:
         """Roughly, by the texts that the summaries hold."""

@@ -35,7 +35,8 @@ def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
         marks = template("(SELECT data_version FROM pragma_data_version) || ' ' || total_changes()")
     else:
         marks = exp.cast(call("sum", _hash(dialect, _comparable(table, as_stored=True))), "text")
-    [(count, mark)] = table.database.records(table.select(_COUNT, marks))
+    with table.scanning():
+        [(count, mark)] = table.database.records(table.select(_COUNT, marks))
     assert isinstance(count, int)
     return count, mark
 
@@ -44,14 +45,15 @@ def repeats(table: DatabaseTable) -> int:
     """How many rows are the same as an earlier one."""
     if table.primary_key and table.database.dialect != SQLITE:  # SQLite lets a key be NULL.
         return 0
-    values = _comparable(table)
+    values, scanning = _comparable(table), table.scanning()
     if table.database.dialect == DUCKDB:
         # It works in this process's memory, where a hash of each row takes far less than the rows.
         hashed = _hash(DUCKDB, values)
         table = table.where(hashed.isin(query=table.select(hashed).group_by(hashed).having(_COUNT > 1)))
     repeated = table.select(exp.alias_(_COUNT, "n")).group_by(*values).having(_COUNT > 1)
     total = exp.select(call("sum", building.column("n") - 1)).from_(repeated.subquery(ALIAS))
-    return int(table.database.fetch(total)[0][0].as_py() or 0)
+    with scanning:
+        return int(table.database.fetch(total)[0][0].as_py() or 0)
 
 
 def sample(table: DatabaseTable, one_in: int) -> exp.Select:

@@ -12,7 +12,9 @@ from sqlglot import ErrorLevel, exp
 
 from dqlab.common import errors
 from dqlab.common.secrets import scrub, split_url
+from dqlab.engines.sql import tuning
 from dqlab.io.databases import connecting, postgres, reader, snapshots
+from dqlab.io.databases.cancelling import interruptible
 from dqlab.io.sources.stored import brief
 
 
@@ -22,6 +24,7 @@ class Session:
     def __init__(self, database: object, folder: Path = Path()) -> None:
         self.name, self._secrets = "the database", tuple[str, ...]()
         self.files: list[Path] = []
+        self._is_private = False
         self._close: weakref.finalize[[], Session] | None = None
         if isinstance(database, str | os.PathLike):
             self.name, self._secrets = split_url(address := os.fspath(database))
@@ -29,7 +32,7 @@ class Session:
                 opened = connecting.connect(address, folder)
             except errors.BadValue as cause:
                 raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
-            database, self.files = opened.connection, opened.files
+            database, self.files, self._is_private = opened.connection, opened.files, opened.is_private
             self._close = weakref.finalize(self, postgres.quietly, opened.connection.close)
         self._connection, self._is_closed = database, False
         self._driver: object = None
@@ -63,8 +66,8 @@ class Session:
 
     def fetch(self, query: exp.Expression) -> pa.Table:
         """A result that is known to be small. It needs no cursor, so PostgreSQL may work in parallel."""
-        with self.snapshot(), self._reporting():
-            return reader.whole(self._driver, self.sql(query))
+        with self.snapshot(), self._reporting(), interruptible(self._driver):
+            return reader.whole(self._driver, self._checked(query))
 
     def records(self, query: exp.Expression) -> list[tuple[object, ...]]:
         """`fetch`, as Python's values."""
@@ -73,7 +76,31 @@ class Session:
     def batches(self, query: exp.Expression) -> Generator[pa.RecordBatch, None, None]:
         """At least one. Read them through, or close the generator, before the next query."""
         with self.snapshot(), self._reporting():
-            yield from reader.batches(self._driver, self.sql(query))
+            found = reader.typed_batches(self._driver, self._checked(query))
+            with contextlib.closing(found):
+                while True:
+                    with interruptible(self._driver):
+                        batch = next(found, None)
+                    if batch is None:
+                        return
+                    yield batch
+
+    @contextlib.contextmanager
+    def in_little_memory(self, columns: int) -> Iterator[None]:
+        """For a plain scan. DuckDB would keep all that it reads, in this process, up to most of the RAM."""
+        with self.snapshot(), contextlib.ExitStack() as stack:
+            if self._is_private and postgres.is_duckdb(driver := self._driver):
+                size = tuning.DUCKDB_BYTES + tuning.DUCKDB_BYTES_PER_SCAN * columns * pa.cpu_count()
+                stack.callback(postgres.quietly, driver.execute, "RESET memory_limit")
+                with self._reporting():
+                    driver.execute(f"SET memory_limit = '{size} bytes'")
+            yield
+
+    def _checked(self, query: exp.Expression) -> str:
+        text = self.sql(query)
+        if self.is_adbc and self.dialect == snapshots.POSTGRES:
+            snapshots.check_plan(self._driver, lambda words: self.sql(exp.Literal.string(words)), text)
+        return text
 
     @contextlib.contextmanager
     def _reporting(self) -> Iterator[None]:

@@ -130,6 +130,8 @@ class TableSummaries:
             seen += int(groups.rows.sum())
             yield groups
         self._check_rows(seen)
+        with self._table.scanning():  # The database lets go of the columns that it has read.
+            pass
 
     def _check_rows(self, seen: int) -> None:
         if seen != self._rows:
@@ -221,7 +223,8 @@ class TableSummaries:
         )
         if is_ordered and table.primary_key:
             query = query.order_by(*(table.column(name).stored for name in table.primary_key))
-        with contextlib.closing(table.batches(query)) as batches:
+        room = contextlib.nullcontext() if is_ordered else table.scanning()
+        with room, contextlib.closing(table.batches(query)) as batches:
             for batch in batches:
                 seen += len(batch)
                 yield from (block for block, _ in blocks.add(batch))

@@ -11,13 +11,13 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.common import errors
-from dqlab.engines.sql import catalogue, users_sql
+from dqlab.engines.sql import building, catalogue, users_sql
 from dqlab.engines.sql.building import ALIAS
 from dqlab.engines.sql.columns import DatabaseColumn, columns_of
 from dqlab.engines.sql.session import Session
-from dqlab.engines.sql.values import in_memory
+from dqlab.engines.sql.values import frame_of, in_memory
 from dqlab.io.databases import reader
-from dqlab.table import to_pandas
+from dqlab.io.databases.snapshots import POSTGRES
 
 if TYPE_CHECKING:
     from dqlab import DataQuality
@@ -73,6 +73,20 @@ class DatabaseTable:
         """The declared foreign keys."""
         return self._keys.foreign
 
+    @cached_property
+    def row_id(self) -> list[exp.Expression]:
+        """What tells the stored rows apart, within one snapshot. A view or a query has nothing."""
+        if self._entry is None or not self._entry.has_row_ids:
+            return []
+        names = ["tableoid", "ctid"] if self.database.dialect == POSTGRES else ["rowid"]
+        is_hidden = any(name.lower() in names for name in self.columns)
+        return [] if is_hidden else [building.column(name) for name in names]
+
+    def scanning(self) -> contextlib.AbstractContextManager[None]:
+        """Round a query that only passes over the rows. A view may join or sort, and needs room."""
+        is_stored = self._entry is not None and self._entry.has_row_ids and not self._narrowed
+        return self.database.in_little_memory(len(self.columns)) if is_stored else contextlib.nullcontext()
+
     def where(self, condition: str | exp.Expression) -> "DatabaseTable":
         """The rows that meet a condition, in the database's own SQL."""
         if not isinstance(condition, exp.Expression):
@@ -98,7 +112,7 @@ class DatabaseTable:
 
     def refresh(self) -> "DatabaseTable":
         """Forget what was read, so that the next call sees the table as it is now. Options and rules stay."""
-        for name in ("columns", "_keys"):
+        for name in ("columns", "_keys", "row_id"):
             vars(self).pop(name, None)
         if self._narrowed:
             self._narrowed = self._narrowed[0].unread(), self._narrowed[1]
@@ -141,7 +155,7 @@ class DatabaseTable:
 
     def to_frame(self, query: exp.Select | None = None) -> pd.DataFrame:
         """Fetch all rows into a pandas frame, or those of a query made with `select_values`."""
-        return to_pandas.frame_of(reader.joined(list(self.batches(query))), {})
+        return frame_of(reader.joined(list(self.batches(query))))
 
     def __repr__(self) -> str:
         return f"<DatabaseTable: {self.name} in {self.database.name}>"

@@ -1,10 +1,12 @@
 """What a column's SQL gives, in the types that the column has in memory."""
 
+import pandas as pd
 import pyarrow as pa
 
 from dqlab.engines.sql import columns
 from dqlab.engines.sql.columns import DatabaseColumn
 from dqlab.io.types import cells
+from dqlab.table import to_pandas
 
 _TYPES = {
     columns.INTEGER: pa.int64(),
@@ -27,3 +29,14 @@ def in_memory(values: pa.Array, column: DatabaseColumn) -> pa.Array:
     if pa.types.is_null(values.type) or (column.type == columns.FLOAT and pa.types.is_integer(values.type)):
         return values.cast(kind, safe=False)
     return values
+
+
+def frame_of(rows: pa.Table) -> pd.DataFrame:
+    """A mixed column keeps each value's own type."""
+    mixed = {at: values for at, values in enumerate(rows.columns) if pa.types.is_union(values.type)}
+    for at in mixed:
+        rows = rows.set_column(at, rows.column_names[at], pa.nulls(len(rows)))
+    frame = to_pandas.frame_of(rows, {})
+    for at, values in mixed.items():
+        frame.isetitem(at, pd.Series(values.to_pylist(), dtype=object))
+    return frame

@@ -2,6 +2,10 @@
 
 import importlib
 import sqlite3
+import subprocess
+import sys
+import tempfile
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -26,6 +30,8 @@ class Database(NamedTuple):
     file: Path
     # Writes the name of a table or a column as SQL.
     quoted: Callable[[str], str]
+    # Whether it is a DuckDB that nobody else uses, whose settings dqlab may change.
+    is_private: bool = False
 
     @property
     def files(self) -> list[Path]:
@@ -43,7 +49,8 @@ def connect(url: str, folder: Path = Path()) -> Database:
         if kind in _SIGNATURES:
             file = (folder / Path(path).expanduser()).resolve()
             if kind == "duckdb":
-                return Database(_duckdb(file), file, lambda name: '"{}"'.format(name.replace('"', '""')))
+                connection, is_private = _duckdb(file)
+                return Database(connection, file, _double_quoted, is_private)
             opened = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
             # In double quotes, SQLite takes the name of no column for text.
             return Database(opened, file, lambda name: "`{}`".format(name.replace("`", "``")))
@@ -51,9 +58,9 @@ def connect(url: str, folder: Path = Path()) -> Database:
         if url.startswith("postgres://"):  # PostgreSQL's own tools take both spellings.
             url = url.replace("postgres", "postgresql", 1)
         # With no pool, closing the connection closes the driver's.
-        connection = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect()
-        file = Path((connection.engine.url.database or "").removeprefix("file:"))
-        return Database(connection, file, connection.dialect.identifier_preparer.quote)
+        server = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect()
+        file = Path((server.engine.url.database or "").removeprefix("file:"))
+        return Database(server, file, server.dialect.identifier_preparer.quote)
     except ImportError as cause:
         raise errors.MissingExtra(f"this database needs another package: pip install {cause.name}.") from None
     except Exception as cause:  # Each driver has exceptions of its own.
@@ -62,25 +69,39 @@ def connect(url: str, folder: Path = Path()) -> Database:
 
 
 def _kind_of(file: Path) -> str:
+    """Another process reads it: closing a file here would drop the locks of the user's own connection."""
     try:
-        with file.open("rb") as content:
-            start = content.read(16)
+        file.stat()
     except OSError as cause:
         # What is no path may be a list of settings, with a password.
         shown = "the database" if "=" in str(file) else file
         problem = errors.file_problem("open", shown, cause)
         raise type(problem)(f"{problem} Give a URL, or the path of a DuckDB or SQLite file.") from None
+    code = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read(16))"
+    start = subprocess.run([sys.executable, "-IS", "-c", code, file], capture_output=True, check=False).stdout
     for kind, (at, signature) in _SIGNATURES.items():
         if start[at:].startswith(signature):
             return kind
-    raise errors.BadValue("it is neither a DuckDB nor a SQLite file.")
+    raise errors.BadValue("it is not a DuckDB or SQLite file that can be read.")
 
 
-def _duckdb(file: Path) -> Connection:
+def _duckdb(file: Path) -> tuple[Connection, bool]:
+    """The connection, and whether its settings are dqlab's alone."""
     import duckdb
 
+    spill = Path(tempfile.gettempdir(), f"dqlab-{uuid.uuid4().hex}")  # DuckDB makes and removes it.
+    own = duckdb.connect(config={"threads": pa.cpu_count(), "temp_directory": str(spill)})
     try:
-        return duckdb.connect(file, read_only=True, config={"threads": pa.cpu_count()})
-    except duckdb.ConnectionException:
-        # This process has the file open already, and DuckDB then allows only the same settings.
-        return duckdb.connect(file)
+        own.execute("ATTACH '{}' (READ_ONLY)".format(str(file).replace("'", "''")))
+    except duckdb.Error as cause:
+        own.close()
+        if isinstance(cause, duckdb.IOException) or not file.is_file():
+            raise
+        # This process is writing to the file, and only that instance of DuckDB may read it.
+        return duckdb.connect(file), False
+    [(name,)] = own.execute("SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL").fetchall()
+    return own.execute(f"USE {_double_quoted(name)}"), True
+
+
+def _double_quoted(name: str) -> str:
+    return '"{}"'.format(name.replace('"', '""'))

@@ -1,6 +1,7 @@
 """What databases hand over in Arrow, as the types that pandas and the rules can work with."""
 
 import datetime as dt
+from collections.abc import Sequence
 from decimal import Decimal
 
 import numpy as np
@@ -17,6 +18,25 @@ _POSTGRES_EPOCH_DAYS = 10_957
 _DAY_MICROS, _MONTH_DAYS = 86_400 * 10**6, 30
 _INTERVAL = np.dtype([("months", "i4"), ("days", "i4"), ("nanos", "i8")])
 _PARQUET_INTERVAL = np.dtype([("months", "<u4"), ("days", "<u4"), ("millis", "<u4")])
+
+_LOOSE = {int: pa.int64(), float: pa.float64(), str: pa.string(), bytes: pa.binary(), type(None): pa.null()}
+_UNION = pa.sparse_union([pa.field(kind.__name__, own) for kind, own in _LOOSE.items()])
+LOOSE_TYPES = {*_LOOSE.values(), _UNION}
+
+
+def loosely_typed(values: Sequence[object]) -> pa.Array:
+    """Values of SQLite's storage classes. Any others are the work of the user's converters."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds == {int, float}:
+        return pa.array(np.array(values, np.float64), from_pandas=True)  # SQLite has no NaN of its own.
+    if len(kinds) < 2 or not kinds <= _LOOSE.keys():
+        return cells.array_of(values, "", kinds)
+    codes = {kind: code for code, kind in enumerate(_LOOSE)}
+    members = [
+        pa.array([v if type(v) is kind else None for v in values], own) for kind, own in _LOOSE.items()
+    ]
+    chosen = pa.array([codes[type(value)] for value in values], pa.int8())
+    return pa.UnionArray.from_sparse(chosen, members, [field.name for field in _UNION])
 
 
 def plain(values: pa.Array, field: pa.Field) -> pa.Array:

@@ -145,6 +145,22 @@ def batches(connection: Any, text: str) -> Generator[pa.RecordBatch, None, None]
             yield from _of_rows(_executed(cursor, text), cursor.fetchmany)
 
 
+def typed_batches(driver: object, text: str) -> Generator[pa.RecordBatch, None, None]:
+    """As `batches`. Where SQLite mixes numbers, text and bytes, each value keeps its type in a union."""
+    if not isinstance(driver, sqlite3.Connection):
+        yield from batches(driver, text)
+        return
+    with contextlib.closing(driver.cursor()) as cursor:
+        cursor.row_factory = None
+        _check_names(names := _executed(cursor, text))
+        rows = cursor.fetchmany(size := _batch_rows(names))
+        while True:
+            columns = zip(*rows, strict=True) if rows else [()] * len(names)
+            yield pa.record_batch(list(map(driver_types.loosely_typed, columns)), names)
+            if not (rows := cursor.fetchmany(size)):
+                return
+
+
 def whole(driver: object, text: str) -> pa.Table:
     """A small result, within a transaction that the caller ends."""
     if postgres.is_psycopg(driver):
@@ -153,7 +169,7 @@ def whole(driver: object, text: str) -> pa.Table:
                 _of_rows([one.name for one in columns], fetch, list(map(postgres.declared, columns)))
             )
     else:
-        found = list(batches(driver, text))
+        found = list(typed_batches(driver, text))
     return joined(found)
 
 
@@ -162,8 +178,10 @@ def joined(found: Sequence[pa.RecordBatch]) -> pa.Table:
     arrays = []
     for at, name in enumerate(names := found[0].schema.names):
         parts = [batch.column(at) for batch in found]
-        if len({part.type for part in parts}) > 1:
-            parts = [cells.array_of([value for part in parts for value in part.to_pylist()], name)]
+        if len(types := {part.type for part in parts}) > 1:
+            values = [value for part in parts for value in part.to_pylist()]
+            is_loose = types <= driver_types.LOOSE_TYPES
+            parts = [driver_types.loosely_typed(values) if is_loose else cells.array_of(values, name)]
         arrays.append(pa.chunked_array(parts))
     return pa.table(arrays, names)
 

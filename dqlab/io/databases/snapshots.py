@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 DUCKDB, POSTGRES, SQLITE = "duckdb", "postgres", "sqlite"
 _VENDORS = {"duckdb": DUCKDB, "postgresql": POSTGRES, "sqlite": SQLITE}
 _ONE_SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
-# Each ends with the transaction or savepoint. Backslashes are plain, floats whole, and cursors read through.
+# Each ends with the transaction or savepoint. Backslashes are plain, floats keep all their digits, cursors
+# are read through, and each scan starts at the first row.
 _POSTGRES_SETTINGS = (
     "SET LOCAL transaction_read_only = on; SET LOCAL standard_conforming_strings = on; "
-    "SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1"
+    "SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1; "
+    "SET LOCAL synchronize_seqscans = off"
 )
 Execute = Callable[[str], object]
 
@@ -49,8 +51,11 @@ def dialect_of(driver: object) -> str:
         return DUCKDB
     if postgres.is_psycopg(driver):
         return POSTGRES
-    if postgres.is_adbc(driver) and (found := _VENDORS.get(driver.adbc_get_info()["vendor_name"].lower())):
-        return found
+    if postgres.is_adbc(driver):
+        with postgres.adbc_transaction(driver):
+            vendor = driver.adbc_get_info()["vendor_name"].lower()
+        if vendor in _VENDORS:
+            return _VENDORS[vendor]
     kind = type(driver)
     raise errors.BadType(
         "dqlab works inside DuckDB, PostgreSQL and SQLite, through duckdb, psycopg, sqlite3 or ADBC, and "
@@ -82,11 +87,13 @@ def _first_value(connection: "sqlite3.Connection | dbapi.Connection", text: str)
 
 def _execute(connection: "sqlite3.Connection | psycopg.Connection | dbapi.Connection", text: str) -> None:
     with contextlib.closing(connection.cursor()) as cursor:
-        if postgres.is_adbc(connection):  # It would otherwise take each statement for a query.
-            for statement in text.split(";"):
-                cursor.executescript(statement)
-        else:
+        if not postgres.is_adbc(connection):
             cursor.execute(text)
+            return
+        # ADBC's `execute` takes each statement for a query, and its `executescript` commits.
+        for statement in text.split(";"):
+            cursor.adbc_statement.set_sql_query(statement)
+            cursor.adbc_statement.execute_update()
 
 
 @contextlib.contextmanager
@@ -94,6 +101,9 @@ def _of_sqlite(connection: "sqlite3.Connection | dbapi.Connection") -> Iterator[
     """Outside a transaction, a savepoint is one."""
     execute, name = partial(_execute, connection), f"dqlab_{uuid.uuid4().hex}"
     with contextlib.ExitStack() as stack:
+        if isinstance(connection, sqlite3.Connection):
+            stack.callback(setattr, connection, "text_factory", connection.text_factory)
+            connection.text_factory = str
         if not _first_value(connection, "PRAGMA query_only"):
             stack.callback(quietly, execute, "PRAGMA query_only = off")
             execute("PRAGMA query_only = on")
@@ -121,6 +131,23 @@ def _of_duckdb(connection: "duckdb.DuckDBPyConnection | dbapi.Connection") -> It
 def _of_psycopg(connection: "psycopg.Connection") -> contextlib.AbstractContextManager[None]:
     is_idle = not postgres.is_in_transaction(connection)
     return _of_postgres(partial(_execute, connection), connection.rollback, is_idle, connection.autocommit)
+
+
+def check_plan(driver: object, literal: Callable[[str], str], text: str) -> None:
+    """After an error ADBC cannot go back to a savepoint, so PostgreSQL first only plans the query.
+
+    That finds wrong names, wrong syntax and missing rights without aborting the transaction.
+    """
+    assert postgres.is_adbc(driver)
+    block = (
+        f"BEGIN PERFORM set_config('dqlab.problem', '', true); EXECUTE {literal(f'EXPLAIN {text}')}; "
+        "EXCEPTION WHEN OTHERS THEN PERFORM set_config('dqlab.problem', SQLERRM, true); END"
+    )
+    with driver.cursor() as cursor:
+        cursor.adbc_statement.set_sql_query(f"DO {literal(block)}")
+        cursor.adbc_statement.execute_update()
+    if problem := _first_value(driver, "SELECT current_setting('dqlab.problem')"):
+        raise ValueError(problem)
 
 
 def _of_adbc_postgres(connection: "dbapi.Connection") -> contextlib.AbstractContextManager[None]:

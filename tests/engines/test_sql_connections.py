@@ -1,0 +1,204 @@
+"""What dqlab does, and does not do, to a connection: transactions, snapshots, interrupts and failures."""
+
+import contextlib
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import threading
+import time
+import uuid
+
+import duckdb
+import pandas as pd
+import psycopg
+import pyarrow as pa
+import pytest
+import sqlalchemy
+from adbc_driver_postgresql import dbapi as adbc
+
+import dqlab
+from dqlab.engines.sql.session import Session
+
+only_postgres = pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+ORDERS = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=8, freq="D"), "net": [1.0, 3.0] * 4})
+
+
+def open_transactions(sandbox):
+    query = "select count(*) from pg_stat_activity where state <> 'idle' and pid <> pg_backend_pid()"
+    return sandbox.connection.execute(f"{query} and backend_type = 'client backend'").fetchone()[0]
+
+
+def test_the_users_transaction_goes_on(sandbox):
+    table = sandbox.load("orders", ORDERS)
+    sandbox.execute("begin", "delete from orders where net = 1")
+    assert table.dq.series("mean", "net").max() == table.dq.metric("min", "net") == 3
+    with pytest.raises(dqlab.Error, match="Cannot read"):
+        sandbox.db.query("select * from absent").count()
+    sandbox.execute("delete from orders", "rollback", "begin", "commit")
+    assert table.count() == 8
+
+
+@only_postgres
+@pytest.mark.parametrize("driver", ["psycopg", "adbc", "adbc autocommit", "engine", "sqlalchemy"])
+def test_each_driver_is_left_idle(sandbox, driver):
+    sandbox.load("orders", ORDERS)
+    sandbox.execute(
+        "alter table orders add primary key (at), add tax numeric default 0.5, add r real default 0.1"
+    )
+    engine = sqlalchemy.create_engine(sandbox.url)
+    opening = {
+        "psycopg": lambda: psycopg.connect(sandbox.url, row_factory=psycopg.rows.dict_row),
+        "adbc": lambda: adbc.connect(sandbox.url),
+        "adbc autocommit": lambda: adbc.connect(sandbox.url, autocommit=True),
+        "engine": lambda: contextlib.nullcontext(engine),
+        "sqlalchemy": engine.connect,
+    }
+    with opening[driver]() as connection:
+        for _ in range(2):  # Closing dqlab's database leaves the connection open.
+            with dqlab.connect(connection) as db:
+                dq = db["orders"].dq.configure(keep_rows=0)
+                assert (dq.series("sum", "net").sum(), dq.metric("sum", "tax")) == (16, 4)
+                assert dqlab.load(dq.to_bytes()).metric("max", "r") == pytest.approx(0.1)
+                assert db["orders"].primary_key == ("at",)
+                with pytest.raises(dqlab.Error, match="division by zero"):
+                    db.query("select 1 / 0 as n").dq.profile()
+                assert open_transactions(sandbox) == 0
+    engine.dispose()
+
+
+@only_postgres
+@pytest.mark.parametrize("connect", [psycopg.connect, adbc.connect])
+def test_uncommitted_work_survives_a_failed_query(sandbox, connect):
+    sandbox.load("orders", ORDERS)
+    with connect(sandbox.url) as connection, connection.cursor() as cursor:
+        cursor.execute("delete from orders where net = 1")
+        db = dqlab.connect(connection)
+        assert db["orders"].dq.metric("rows") == 4
+        with pytest.raises(dqlab.Error, match="absent"):
+            db.query("select * from absent").count()
+        assert sandbox.db["orders"].count() == 8
+        cursor.execute("insert into orders select * from orders")
+        connection.commit()
+    assert sandbox.db["orders"].dq.metric("sum", "net") == 24
+
+
+@only_postgres
+def test_a_function_cannot_write(sandbox):
+    table = sandbox.load("orders", ORDERS)
+    sandbox.execute("create function clear() returns int language sql as 'delete from orders; select 1'")
+    with pytest.raises(dqlab.Error, match="read-only"):
+        sandbox.db.query("select clear()").to_frame()
+    assert table.count() == 8
+
+
+def test_figures_of_two_versions_never_mix(sandbox):
+    table = sandbox.load("orders", ORDERS)
+    dq = table.dq.configure(keep_rows=0)
+    assert dq.metric("sum", "net") == 16
+    sandbox.execute("update orders set net = net * 2")
+    assert dq.metric("sum", "net") == 16
+    assert dq.series("sum", "net").sum() == dq.metric("sum", "net") == 32
+    sandbox.execute("alter table orders add tax int", "update orders set tax = 1")
+    assert table.refresh().dq.metric("sum", "tax") == 8
+
+
+@only_postgres
+@pytest.mark.parametrize("connect", [psycopg.connect, adbc.connect])
+@pytest.mark.parametrize("autocommit", [True, False])
+def test_one_call_sees_one_snapshot(sandbox, monkeypatch, connect, autocommit):
+    sandbox.load("orders", ORDERS)
+    sql, writes = Session.sql, []
+
+    def writing_meanwhile(self, query):
+        writes.append(sandbox.execute("insert into orders values ('2024-01-02', 2)"))
+        return sql(self, query)
+
+    with connect(sandbox.url, autocommit=autocommit) as connection:
+        dq = dqlab.connect(connection)["orders"].dq.configure(keep_rows=0)
+        monkeypatch.setattr(Session, "sql", writing_meanwhile)
+        rows = dq.series("rows").sum()
+        assert 8 < rows == dq.metric("rows") < 8 + len(writes)
+
+
+def test_ctrl_c_cancels_the_query(sandbox):
+    endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) as i from n"
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    started = time.monotonic()
+    timer.start()
+    with pytest.raises(KeyboardInterrupt):
+        sandbox.db.query(endless).dq.profile()
+    assert time.monotonic() - started < 10
+    sandbox.execute("begin", "commit")
+    assert sandbox.load("orders", ORDERS).count() == 8
+
+
+@only_postgres
+def test_a_missing_right_and_a_lost_connection(sandbox):
+    sandbox.load("orders", ORDERS)
+    [schema], role = sandbox.connection.execute("select current_schema()").fetchone(), f"r{uuid.uuid4().hex}"
+    sandbox.execute(f"create role {role} login", f"grant usage on schema {schema} to {role}")
+    with dqlab.connect(sandbox.url.replace("ann@", f"{role}:hunter2@")) as db:
+        dq = db["orders"].dq
+        with pytest.raises(dqlab.Error, match="permission denied for table orders") as denied:
+            dq.profile()
+        sandbox.execute(f"grant select on orders to {role}")
+        revision = dq.revision
+        sandbox.execute(
+            f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = '{role}'"
+        )
+        for _ in range(2):
+            with pytest.raises(dqlab.Error, match="Cannot read from postgresql://127") as lost:
+                dq.findings()
+        assert (dq.revision, dq.metric("sum", "net")) == (revision, 16)
+        assert "hunter2" not in f"{denied.value} {lost.value} {db!r} {lost.value.__cause__}"
+    with pytest.raises(dqlab.Error, match="Cannot connect") as refused:
+        dqlab.connect(sandbox.url.replace("ann@", "nobody:hunter2@"))
+    assert "hunter2" not in str(refused.value)
+
+
+@pytest.mark.parametrize("connect", [sqlite3.connect, duckdb.connect])
+def test_a_file_by_its_path(tmp_path, connect):
+    with contextlib.closing(connect(str(path := tmp_path / "the shop's.db"))) as own:
+        own.execute("create table orders as select 7 as net")
+    before = path.read_bytes()
+    with dqlab.connect(path) as db:
+        assert db["orders"].dq.metric("max", "net") == 7
+        if db.dialect == "duckdb":
+            assert db.query("select current_setting('threads') as n").dq.metric("max", "n") == pa.cpu_count()
+    with pytest.raises(dqlab.Error, match="closed"):
+        db["orders"]
+    assert ([*tmp_path.iterdir()], path.read_bytes()) == ([path], before)
+
+
+@pytest.mark.parametrize("name", ["{}/absent.db", "sqlite:///{}/absent.db", "duckdb:///{}/absent.db", "{}"])
+def test_no_file_is_made(tmp_path, name):
+    with pytest.raises(dqlab.Error, match="Cannot"):
+        dqlab.connect(name.format(tmp_path))
+    assert not [*tmp_path.iterdir()]
+
+
+def test_duckdb_through_adbc():
+    import adbc_driver_duckdb.dbapi
+
+    with adbc_driver_duckdb.dbapi.connect() as connection, connection.cursor() as cursor:
+        cursor.execute("create table orders as select 7 as net")
+        assert dqlab.connect(connection)["orders"].dq.metric("max", "net") == 7
+        connection.rollback()
+        assert dqlab.connect(connection).tables == []
+
+
+def test_without_the_extra():
+    code = """
+import sqlite3, sys
+sys.modules["sqlglot"] = None
+import dqlab
+print(dqlab.read("select 7 as n", connection=(shop := sqlite3.connect(":memory:"))).dq.metric("max", "n"))
+try:
+    dqlab.connect(shop)
+except dqlab.Error as error:
+    print(error)
+"""
+    said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert said == "7\nWorking inside a database needs SQLGlot: pip install 'dqlab[sql]'.\n"
