@@ -44,11 +44,11 @@ Relation = dict[Term, int]
 
 def formulas(columns: Mapping[ColumnKey, Quantity]) -> list[Fit]:
     """Those that hold on all but a few rows."""
-    rows = len(next(iter(columns.values())).values) if columns else 0
+    rows = next(iter(columns.values())).rows if columns else 0
     if rows < FEWEST_ROWS:
         return []
     probed = np.random.default_rng(0).choice(rows, min(rows, _PROBED_ROWS), replace=False)
-    probe = {key: column.values[probed] for key, column in columns.items()}
+    probe = {key: column.read(probed) for key, column in columns.items()}
     # Flags and constants add up in many ways.
     varied = [key for key, own in probe.items() if len(np.unique(own[np.isfinite(own)])) > 2]
     numbers = [key for key in varied if not (columns[key].is_time or columns[key].is_duration)]

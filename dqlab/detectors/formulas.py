@@ -2,7 +2,7 @@
 
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import NamedTuple, TypeAlias
@@ -33,12 +33,24 @@ EXACT, LAST_DIGIT, ROUNDED_TERMS = range(3)
 
 @dataclass(eq=False)
 class Quantity:
-    """A column as floats, with NaN where it has none. Times and durations are in seconds."""
+    """A column as floats, with NaN where it has none. Times and durations are in seconds.
 
-    values: np.ndarray
+    `read` gives those at some positions. Most columns are in no formula, and so are never read whole.
+    """
+
+    rows: int
+    read: Callable[[np.ndarray | slice], np.ndarray]
     is_time: bool = False
     is_duration: bool = False
     is_clock: bool = False  # A time of day, with no date.
+
+    @classmethod
+    def of(cls, values: np.ndarray, **traits: bool) -> "Quantity":
+        return cls(len(values), values.__getitem__, **traits)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        return self.read(slice(None))
 
     @cached_property
     def step(self) -> float:

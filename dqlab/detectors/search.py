@@ -132,12 +132,12 @@ class CellSearch:
         for key in self.keys:
             values, meaning = self.frame.columns[key], self.meaning(key)
             if values.dtype.kind == "M" or meaning.kind == kinds.TIMESTAMP:
-                found[key] = Quantity(seconds_of(values), is_time=True)
+                found[key] = Quantity.of(seconds_of(values), is_time=True)
             elif values.dtype.kind == "m":
                 seconds = values.dt.total_seconds().to_numpy(float, na_value=np.nan)
-                found[key] = Quantity(seconds, is_duration=True)
+                found[key] = Quantity.of(seconds, is_duration=True)
             elif meaning.kind == kinds.NUMBER and not meaning.is_identifier:
-                found[key] = Quantity(self.numbers(key).to_numpy())
+                found[key] = Quantity.of(self.numbers(key).to_numpy())
         return found
 
     def add(self, defect: Defect) -> None:

@@ -8,6 +8,9 @@ import dqlab
 from dqlab import rules
 from dqlab.baselines import limits
 from dqlab.baselines.spread import Noise
+from dqlab.detectors.formula_search import formulas
+from dqlab.detectors.formulas import Quantity
+from dqlab.table.labels import ColumnKey
 from dqlab.validation import suggesting
 from dqlab.validation.suggesting import bands
 from dqlab.validation.suggesting.ranges import Range
@@ -93,3 +96,20 @@ def test_a_sum_is_found_beside_numbers_as_text_with_a_stray_cell():
     suite = pd.DataFrame({"a": a, "b": b, "total": a + b, "c": ["T", *map(str, c[1:] / 4)]}).dq.suggest()
     assert {"a", "b", "total"} in [set(rule.columns) for rule in suite]
     assert not any("Not learned" in note for note in suite.notes)
+
+
+def test_only_the_columns_of_a_formula_are_read_whole():
+    a, b, other = np.random.default_rng(0).integers(0, 1000, (3, 5000)).astype(float)
+    sizes = {}
+
+    def quantity(name, values):
+        def read(rows):
+            sizes[name] = max(sizes.get(name, 0), len(values[rows]))
+            return values[rows]
+
+        return Quantity(len(values), read)
+
+    columns = {"a": a, "b": b, "total": a + b, "other": other}
+    [fit] = formulas({ColumnKey(name): quantity(name, values) for name, values in columns.items()})
+    assert (str(fit.formula), fit.tested) == ("a + b", 5000)
+    assert [name for name, size in sizes.items() if size == 5000] == ["a", "b", "total"]

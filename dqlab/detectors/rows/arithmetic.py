@@ -64,7 +64,7 @@ def _clocks(search: CellSearch) -> dict[ColumnKey, Quantity]:
             hours, minutes, seconds = (parts[at].astype(float).to_numpy() for at in range(3))
             hours = np.where(parts[3].isna(), hours, hours % 12 + 12 * parts[3].isin(["p"]))
             since = np.append(3600 * hours + 60 * minutes + np.nan_to_num(seconds), np.nan)
-            found[key] = Quantity(since[coded.codes], is_time=True, is_clock=True)
+            found[key] = Quantity.of(since[coded.codes], is_time=True, is_clock=True)
     return found
 
 

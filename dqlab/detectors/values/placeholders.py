@@ -100,8 +100,8 @@ def _crowded_days(ordered: OrderedValues) -> np.ndarray:
 
 def _spikes(counts: Counts) -> np.ndarray:
     """-999 and its like, where they are far more frequent than the values around them."""
-    found = []
-    for at in np.flatnonzero(np.isin(counts.values, [-nines for nines in markers.NINES])).tolist():
+    found, low = [], counts.values[: np.searchsorted(counts.values, -min(markers.NINES), "right")]
+    for at in np.flatnonzero(np.isin(low, [-nines for nines in markers.NINES])).tolist():
         around = np.delete(counts.counts[max(at - 10, 0) : at + 11], min(at, 10))
         if len(around) >= 10 and counts.counts[at] >= max(10 * around.max(), 0.005 * counts.row_bounds[-1]):
             found.append(at)

@@ -65,8 +65,11 @@ def suggest(
         trials = []
         with progress.stage(0.7, 1, "trying them on the history"):
             for candidate in progress.steps(chosen):
-                with study.guard(candidate.rule.name):
-                    trials.append(Backtest(study, candidate))
+                # A rule's name takes long to spell out, and only a failure needs it.
+                if isinstance(trial := parallel.attempt(partial(Backtest, study, candidate)), Exception):
+                    study.guard.failures.append(Failure(candidate.rule.name, None, trial))
+                else:
+                    trials.append(trial)
         verdict = [within_budget(study, trials)] if trials else []
     size = f"{study.counted(study.usable.sum())} of about {display.count(study.per['rows'], 'row')}"
     source = f"Learned from {size}" + (f" ({study.per['window']} each)." if study.grid.by_time else ".")

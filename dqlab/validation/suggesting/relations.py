@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,7 @@ from dqlab.summaries.comoments import MOMENTS, CoMoments
 from dqlab.summaries.order import ORDER, Order
 from dqlab.summaries.request import Aggregator, Columns, SummaryRequest, in_stored_order
 from dqlab.table import kinds
+from dqlab.table.column import Column
 from dqlab.table.labels import ColumnKey
 from dqlab.table.meanings import Meaning
 from dqlab.validation.data import comparing
@@ -138,20 +140,23 @@ def _order(
     yield candidate if is_sure else candidate.as_warning(BY_CHANCE)
 
 
+def _floats(column: Column, kind: str, rows: np.ndarray | slice) -> np.ndarray:
+    chosen = column.slice(*rows.indices(column.length)[:2]) if isinstance(rows, slice) else column.take(rows)
+    values, is_known = comparing.read_as(chosen, kind)
+    floats = (values if is_known.all() else np.where(is_known, values, np.nan)).astype(float, copy=False)
+    return floats if kind == kinds.NUMBER else floats / kinds.NANOSECONDS["s"]
+
+
 def arithmetic(study: TrainingHistory, known: dict[ColumnKey, Meaning]) -> Iterator[RuleCandidate]:
     """The formulas that the findings hold the rows to."""
     columns = {}
     for key, meaning in known.items():
         if meaning.kind in (kinds.NUMBER, kinds.TIMESTAMP, kinds.DURATION) and not meaning.is_identifier:
             column = study.context.respelled([key]).column(key)
-            values, is_known = comparing.read_as(column, meaning.kind)
             is_time, is_duration = meaning.kind == kinds.TIMESTAMP, meaning.kind == kinds.DURATION
-            floats = (values if is_known.all() else np.where(is_known, values, np.nan)).astype(
-                float, copy=False
+            columns[key] = Quantity(
+                column.length, partial(_floats, column, meaning.kind), is_time, is_duration
             )
-            if is_time or is_duration:
-                floats = floats / kinds.NANOSECONDS["s"]
-            columns[key] = Quantity(floats, is_time, is_duration)
     for fit in formulas(columns):
         if (stated := fit.expectation) is not None:
             broken, reason = int(fit.is_broken.sum()), f"{fit.formula.target} follows from the others."
