@@ -11,7 +11,7 @@ from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.io.options import ReadKeywords
 from dqlab.validation import code
 from dqlab.validation.executor.dispatch import TableSource, plan_for, validate_any
-from dqlab.validation.exports.result import SchemaExport, TextExport
+from dqlab.validation.exports.result import SchemaExport, TextExport, require_sqlglot
 from dqlab.validation.results.report import Report, subject_of
 from dqlab.validation.rule import Rule
 
@@ -296,6 +296,7 @@ class Suite(display.Result):
         >>> "NOT NULL" in dqlab.Suite(dqlab.rules.not_null("id")).to_sql("orders").text
         True
         """
+        require_sqlglot("to_sql")
         from dqlab.validation.exports.sql import to_sql
 
         return to_sql(self._rules, table, dialect)
@@ -325,6 +326,7 @@ class Suite(display.Result):
         >>> "not_null" in dqlab.Suite(dqlab.rules.not_null("id")).to_dbt("orders").text
         True
         """
+        require_sqlglot("to_dbt")
         from dqlab.validation.exports.dbt import to_dbt
 
         return to_dbt(self._rules, model)

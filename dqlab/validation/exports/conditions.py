@@ -2,7 +2,10 @@
 
 import contextlib
 import math
+import sys
 from collections.abc import Hashable, Sequence
+
+from sqlglot import exp
 
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
@@ -15,6 +18,9 @@ from dqlab.validation.data.comparing import kind_of
 from dqlab.validation.data.where import Condition
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
+from dqlab.validation.sql import syntax
+from dqlab.validation.sql.logic import LogicTranslator
+from dqlab.validation.sql.syntax import Sql, binary, call
 
 _NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
 _NO_TIMES = "A time's meaning depends on how the database stores it, and in which zone."
@@ -22,15 +28,24 @@ _NO_ORDER = "A database orders text differently."
 _NO_FUNCTIONS = "computes a value, and databases differ in their arithmetic and functions."
 _TEMPORAL = {kinds.TIMESTAMP, kinds.DURATION}
 _ARITHMETIC = {"+", "-", "*", "/", "abs", "coalesce"}
-_SIGNS = {"==": "=", "!=": "<>"}
+_DOUBLE = exp.DataType.Type.DOUBLE
 
 
-def identifier(label: Hashable) -> str:
+def written(sql: Sql, *, pretty: bool = False) -> str:
+    """As standard SQL. SQLGlot's own dialect is not that, but for what is used here PostgreSQL's is."""
+    return sql.sql("postgres", pretty=pretty, pad=4, indent=4, max_text_width=sys.maxsize)
+
+
+def identifier(label: Hashable) -> exp.Identifier:
     if isinstance(label, ColumnKey):
         raise NotCarried("A table cannot have two columns of one name.")
     if not str(label) or not str(label).isprintable():
         raise NotCarried(f"{label!r} cannot be a name in SQL.")
-    return '"' + str(label).replace('"', '""') + '"'
+    return exp.Identifier(this=str(label), quoted=True)
+
+
+def column(label: Hashable) -> Sql:
+    return exp.Column(this=identifier(label))
 
 
 def unknown_type(label: Hashable) -> NotCarried:
@@ -49,13 +64,8 @@ def tests_of(rule: Rule) -> list[tree.ColumnTest]:
     return [test for own in (rule._check.condition, rule._filter) if own for test in own.tests()]
 
 
-def _negated(condition: str) -> str:
-    """In a filter, a comparison with a missing value is false, so its negation is true."""
-    return f"NOT COALESCE({condition}, FALSE)"
-
-
-def _joined(sign: str, conditions: Sequence[str]) -> str:
-    return conditions[0] if len(conditions) == 1 else "(" + f" {sign.upper()} ".join(conditions) + ")"
+def _number(value: object) -> Sql:
+    return exp.Literal(this=repr(value), is_string=False)
 
 
 class SqlConditions:
@@ -78,16 +88,16 @@ class SqlConditions:
     def is_typed(self, label: Hashable) -> bool:
         return self._declares_types or label in self._stated
 
-    def operand(self, label: Hashable, values: Sequence[object]) -> str:
+    def operand(self, label: Hashable, values: Sequence[object]) -> Sql:
         """The column, to be compared with these values. Numbers may be stored as text."""
         if self.is_typed(label) or kind_of(values[0]) != kinds.NUMBER:
-            return identifier(label)
+            return column(label)
         if any(isinstance(value, int | float) and abs(value) >= 2**53 for value in values):
             raise unknown_type(label)
         # By way of text, the 0.1 of a single-precision column stays 0.1.
-        return f"CAST(CAST({identifier(label)} AS VARCHAR) AS DOUBLE PRECISION)"
+        return syntax.cast(syntax.cast(column(label), exp.DataType.Type.VARCHAR), _DOUBLE)
 
-    def literal(self, value: object, label: Hashable) -> str:
+    def literal(self, value: object, label: Hashable) -> Sql:
         is_text = self.kinds.get(label) == kinds.TEXT and label in self._stated
         kind = kind_of(value) if is_text else _kind_meant(value)
         if {kind, self.kinds.get(label)} & _TEMPORAL:
@@ -96,29 +106,32 @@ class SqlConditions:
         if isinstance(value, str):
             if not value.replace("\t", "").isprintable():
                 raise NotCarried(f"{value!r} has a character that cannot be printed.")
-            return "'" + value.replace("'", "''") + "'"
+            return syntax.string(value)
         if isinstance(value, float) and math.isinf(value):
             raise NotCarried("Standard SQL has no infinity.")
-        return str(value).upper() if isinstance(value, bool) else repr(value)
+        return syntax.boolean(value) if isinstance(value, bool) else _number(value)
 
     def require(self, label: Hashable, kind: str) -> None:
         if self.kinds.get(label, kind) != kind:
             raise NotCarried(f"It takes {label} as {kind}, but the column is of kind {self.kinds[label]}.")
 
-    def of_predicate(self, predicate: Condition) -> str:
+    def of_filter(self, rule: Rule) -> Sql | None:
+        """True for the rows that the rule applies to, and false or NULL for the others."""
+        return _Comparisons(self, "Its filter").met(rule._filter.root) if rule._filter else None
+
+    def of_predicate(self, predicate: Condition) -> Sql:
         """False only for a row that has the columns which it requires, and does not meet it."""
         root = predicate.root
         if predicate.tolerance is not None:
             numbers = self._numbers(root)
-            untested = [f"{identifier(label)} IS NULL" for label in tree.required_labels(root)]
-            met = self._stated_in(relaxed(root, predicate.tolerance, numbers), numbers)
-            return " OR ".join([*untested, f"COALESCE({met}, FALSE)"])
-        terms = root.operands if isinstance(root, tree.Logic) and root.sign == "and" else [root]
-        condition, labels = " AND ".join(map(self._held, terms)), dict.fromkeys(tree.labels(root))
-        if len(labels) == 1 or len(tree.column_tests(root)) == 1:
-            return condition
-        # NULL AND FALSE is false.
-        return " OR ".join([*(f"{identifier(label)} IS NULL" for label in labels), condition])
+            met = _Statements(self, numbers).met(relaxed(root, predicate.tolerance, numbers))
+            untested, condition = tree.required_labels(root), syntax.or_false(met)
+        else:
+            untested, condition = list(dict.fromkeys(tree.labels(root))), _Predicates(self, "It").met(root)
+            # With more columns, the condition may be false for a missing value: NULL AND FALSE is false.
+            if len(untested) == 1 or len(tree.column_tests(root)) == 1:
+                return condition
+        return syntax.any_of([*(syntax.is_null(column(label)) for label in untested), condition])
 
     def _numbers(self, root: tree.Node) -> set[Hashable]:
         """The columns that hold numbers: by a rule, or as they are compared with what only numbers give."""
@@ -131,101 +144,101 @@ class SqlConditions:
                 found |= set(tree.labels(node)) - self.kinds.keys()
         return found
 
-    def _stated_in(self, node: tree.Node, numbers: set[Hashable]) -> str:
-        """As a filter, but comparisons of numbers may compute."""
+
+class _Comparisons(LogicTranslator):
+    """Of columns as they are. `subject` is what a refusal calls the condition."""
+
+    def __init__(self, columns: SqlConditions, subject: str) -> None:
+        self._columns, self._subject = columns, subject
+
+    def _label(self, node: tree.Node) -> Hashable:
+        if not isinstance(node, tree.Name):
+            raise NotCarried(f"{self._subject} {_NO_FUNCTIONS}")
+        return node.label
+
+    def missing(self, node: tree.Node) -> Sql:
+        return syntax.is_null(column(self._label(node)))
+
+    def truth(self, node: tree.Node) -> Sql:
+        return self._against(self._label(node), "==", True)
+
+    def among(self, node: tree.Node, values: tuple[object, ...]) -> Sql:
+        label, columns = self._label(node), self._columns
+        return syntax.is_in(columns.operand(label, values), (columns.literal(one, label) for one in values))
+
+    def compared(self, left: tree.Node, sign: str, right: tree.Node) -> Sql:
+        if isinstance(left, tree.Constant):
+            left, sign, right = right, tree.mirrored(sign), left
+        if isinstance(right, tree.Constant):
+            return self._against(self._label(left), sign, right.value)
+        ours, theirs, columns = self._label(left), self._label(right), self._columns
+        for label in (ours, theirs):
+            if not columns.is_typed(label):
+                raise unknown_type(label)
+        if ours in columns.kinds:
+            columns.require(theirs, columns.kinds[ours])
+        if sign not in ("==", "!=") and kinds.TEXT in map(columns.kinds.get, (ours, theirs)):
+            raise NotCarried(_NO_ORDER)
+        return binary(column(ours), sign, column(theirs))
+
+    def _against(self, label: Hashable, sign: str, value: object) -> Sql:
+        literal = self._columns.literal(value, label)
+        if sign not in ("==", "!=") and isinstance(value, str):
+            raise NotCarried(_NO_ORDER)
+        return binary(self._columns.operand(label, [value]), sign, literal)
+
+
+class _Predicates(_Comparisons):
+    """A check's own predicate, which stays NULL for a missing value, and may bound a length."""
+
+    def met(self, node: tree.Node) -> Sql:
         match node:
             case tree.Not(operand):
-                return _negated(self._stated_in(operand, numbers))
-            case tree.Logic(sign, operands):
-                return _joined(sign, [self._stated_in(operand, numbers) for operand in operands])
-            case tree.ComparisonChain([sign], [left, right]) if numbers.issuperset(tree.labels(node)):
-                return f"{self._computed(left)} {_SIGNS.get(sign, sign)} {self._computed(right)}"
-            case tree.ComparisonChain():
-                if unknown := [label for label in tree.labels(node) if label not in self.kinds]:
-                    raise unknown_type(unknown[0])
-        return self._met(node, "It")
+                return syntax.not_(self.met(operand))
+            case tree.FunctionCall("matches"):
+                raise NotCarried(_NO_PATTERNS)
+            case tree.ComparisonChain(
+                [sign], [tree.FunctionCall("len", [tree.Name(label)]), tree.Constant(int(end))]
+            ):
+                self._columns.require(label, kinds.TEXT)
+                if not self._columns.is_typed(label):
+                    raise unknown_type(label)
+                return binary(call("LENGTH", column(label)), sign, _number(end))
+        return super().met(node)
 
-    def _computed(self, node: tree.Node) -> str:
+
+class _Statements(_Comparisons):
+    """As a filter, but comparisons of `numbers` may compute."""
+
+    def __init__(self, columns: SqlConditions, numbers: set[Hashable]) -> None:
+        super().__init__(columns, "It")
+        self._numbers = numbers
+
+    def compared(self, left: tree.Node, sign: str, right: tree.Node) -> Sql:
+        labels = [*tree.labels(left), *tree.labels(right)]
+        if self._numbers.issuperset(labels):
+            return binary(self._computed(left), sign, self._computed(right))
+        if unknown := [label for label in labels if label not in self._columns.kinds]:
+            raise unknown_type(unknown[0])
+        return super().compared(left, sign, right)
+
+    def _computed(self, node: tree.Node) -> Sql:
         """Arithmetic on doubles, which is the same everywhere. A division by zero is not."""
         match node:
             case tree.Name(label):
-                self.require(label, kinds.NUMBER)
-                own = self.operand(label, [0])
-                return f"CAST({own} AS DOUBLE PRECISION)" if self.is_typed(label) else own
+                self._columns.require(label, kinds.NUMBER)
+                own = self._columns.operand(label, [0])
+                return syntax.cast(own, _DOUBLE) if self._columns.is_typed(label) else own
             case tree.Constant(int() | float() as value) if math.isfinite(value):
-                return repr(float(value))
+                return _number(float(value))
             case tree.FunctionCall("abs", [operand]):
-                return f"ABS({self._computed(operand)})"
+                return call("ABS", self._computed(operand))
             case tree.FunctionCall("coalesce", operands) if len(operands) > 1:
-                return f"COALESCE({', '.join(map(self._computed, operands))})"
+                return call("COALESCE", *map(self._computed, operands))
             case tree.FunctionCall("/", [left, tree.Constant(1)]):
                 return self._computed(left)
             case tree.FunctionCall("/", [left, tree.Constant(divisor) as right]) if divisor:
-                return f"({self._computed(left)} / {self._computed(right)})"
+                return binary(self._computed(left), "/", self._computed(right))
             case tree.FunctionCall("+" | "-" | "*" as sign, [left, right]):
-                return f"({self._computed(left)} {sign} {self._computed(right)})"
+                return binary(self._computed(left), sign, self._computed(right))
         raise NotCarried(f"It {_NO_FUNCTIONS}")
-
-    def _held(self, node: tree.Node) -> str:
-        match node:
-            case tree.Not(operand):
-                return f"NOT {self._held(operand)}"
-            case tree.Logic(sign, operands):
-                return _joined(sign, list(map(self._held, operands)))
-            case tree.FunctionCall("matches"):
-                raise NotCarried(_NO_PATTERNS)
-            case tree.ComparisonChain([sign], [tree.FunctionCall("len", [tree.Name(label)]), right]) if (
-                isinstance(right, tree.Constant) and isinstance(right.value, int)
-            ):
-                self.require(label, kinds.TEXT)
-                if not self.is_typed(label):
-                    raise unknown_type(label)
-                return f"LENGTH({identifier(label)}) {_SIGNS.get(sign, sign)} {right.value}"
-        return self._met(node, "It")
-
-    def of_filter(self, rule: Rule) -> str | None:
-        """True for the rows that the rule applies to, and false or NULL for the others."""
-        return self._met(rule._filter.root) if rule._filter else None
-
-    def _met(self, node: tree.Node, subject: str = "Its filter") -> str:
-        match node:
-            case tree.Not(operand):
-                return _negated(self._met(operand))
-            case tree.Logic(sign, operands):
-                return _joined(sign, list(map(self._met, operands)))
-            case tree.IsMissing(tree.Name(label)):
-                return f"{identifier(label)} IS NULL"
-            case tree.In(tree.Name(label), values):
-                missing = f"{identifier(label)} IS NULL"
-                tests = [self._among(label, values)] if values else []
-                listed = _joined("or", [*tests, missing] if node.lists_missing else tests)
-                return _joined("and", [_negated(missing), _negated(listed)]) if node.is_negated else listed
-        if not (comparisons := tree.column_tests(node)):
-            raise NotCarried(f"{subject} {_NO_FUNCTIONS}")
-        return _joined("and", list(map(self._tested, comparisons)))
-
-    def _tested(self, test: tree.ColumnTest) -> str:
-        if test.other is not None:
-            return self._compared(test.column, test.sign, test.other)
-        return self._against(test.column, test.sign, test.values[0])
-
-    def _against(self, label: Hashable, sign: str, value: object) -> str:
-        literal = self.literal(value, label)
-        if sign not in _SIGNS and isinstance(value, str):
-            raise NotCarried(_NO_ORDER)
-        return f"{self.operand(label, [value])} {_SIGNS.get(sign, sign)} {literal}"
-
-    def _among(self, label: Hashable, values: Sequence[object]) -> str:
-        return (
-            f"{self.operand(label, values)} IN ({', '.join(self.literal(value, label) for value in values)})"
-        )
-
-    def _compared(self, left: Hashable, sign: str, right: Hashable) -> str:
-        for label in (left, right):
-            if not self.is_typed(label):
-                raise unknown_type(label)
-        if left in self.kinds:
-            self.require(right, self.kinds[left])
-        if sign not in _SIGNS and kinds.TEXT in (self.kinds.get(left), self.kinds.get(right)):
-            raise NotCarried(_NO_ORDER)
-        return f"{identifier(left)} {_SIGNS.get(sign, sign)} {identifier(right)}"

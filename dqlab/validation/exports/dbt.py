@@ -9,9 +9,10 @@ from dqlab.common import arguments, errors, yaml_text
 from dqlab.table.expressions.tree import In, Name
 from dqlab.validation.data.where import Condition
 from dqlab.validation.exports import result
-from dqlab.validation.exports.conditions import SqlConditions, identifier
+from dqlab.validation.exports.conditions import SqlConditions, column, identifier, written
 from dqlab.validation.exports.result import NotCarried, TextExport
 from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.sql import syntax
 
 _MODEL = re.compile(r"\w+")
 # dbt renders some text twice, so no escape is safe. Warehouses differ on what a backslash means.
@@ -54,7 +55,7 @@ class _Model:
             return
         result.require_one_batch(rule)
         for label in rule._inputs:
-            if '"' in identifier(label)[1:-1] or self.labels.setdefault(str(label), label) != label:
+            if '"' in identifier(label).name or self.labels.setdefault(str(label), label) != label:
                 raise NotCarried(f"dbt cannot name the column {label!r}.")
         tests, config = self._tests(rule), self._config(rule)
         if any(map(_UNSAFE.search, _texts([tests, config, list(map(str, rule.columns))]))):
@@ -63,8 +64,10 @@ class _Model:
             own = dict(config)
             if macro == _COMBINATION:
                 # That test would count missing values as equal.
-                present = [f"{identifier(column)} IS NOT NULL" for column in rule.columns]
-                own["where"] = " AND ".join(filter(None, [self.conditions.of_filter(rule), *present]))
+                present = [syntax.is_not_null(column(label)) for label in rule.columns]
+                own["where"] = written(
+                    syntax.all_of(filter(None, [self.conditions.of_filter(rule), *present]))
+                )
             self._place(rule, (macro, label, given), own)
 
     def _place(self, rule: Rule, test: _Test, config: dict[str, object]) -> None:
@@ -81,7 +84,7 @@ class _Model:
 
     def _config(self, rule: Rule) -> dict[str, object]:
         config = {
-            "where": self.conditions.of_filter(rule),
+            "where": written(chosen) if (chosen := self.conditions.of_filter(rule)) else None,
             "severity": "warn" if rule.severity == WARNING else None,
         }
         if count := rule._options.get("max_count"):
@@ -94,7 +97,7 @@ class _Model:
         if key := check.unique_key:
             if "max_count" in rule._options:
                 raise NotCarried("It tolerates a count of rows, and dbt would count keys.")
-            names = {"combination_of_columns": list(map(identifier, key))}
+            names = {"combination_of_columns": [written(identifier(label)) for label in key]}
             tests.append(("unique", key[0], {}) if len(key) == 1 else (_COMBINATION, None, names))
         if table := check.foreign_table:
             if len(table.pairs) > 1:
@@ -102,7 +105,9 @@ class _Model:
             if not _MODEL.fullmatch(table.name):
                 raise NotCarried(f"{table.name!r} cannot be the name of a model.")
             [(ours, theirs)] = table.pairs
-            tests.append(("relationships", ours, {"to": f"ref('{table.name}')", "field": identifier(theirs)}))
+            tests.append(
+                ("relationships", ours, {"to": f"ref('{table.name}')", "field": written(identifier(theirs))})
+            )
         return [*tests, self._of_predicate(rule, check.condition)] if check.condition else tests
 
     def _of_predicate(self, rule: Rule, predicate: Condition) -> _Test:
@@ -119,14 +124,17 @@ class _Model:
         if is_typed and len(inclusive := {"=" in sign for sign, _ in ends}) == 1:
             given = {"min_value" if ">" in sign else "max_value": end for sign, end in ends}
             return "dbt_utils.accepted_range", label, given | {"inclusive": inclusive.pop()}
-        return "dbt_utils.expression_is_true", None, {"expression": condition}
+        return "dbt_utils.expression_is_true", None, {"expression": written(condition)}
 
     def _accepted(self, values: Sequence[object], label: Hashable) -> dict[str, object]:
         if not isinstance(values[0], str):
             return {"values": values, "quote": False}
         # dbt adds quotes without escaping any, and runs a value such as env_var("KEY") as Jinja.
         if any(re.search(r"['(]", str(value)) for value in values):
-            return {"values": [self.conditions.literal(value, label) for value in values], "quote": False}
+            return {
+                "values": [written(self.conditions.literal(value, label)) for value in values],
+                "quote": False,
+            }
         return {"values": values}
 
 

@@ -1,13 +1,14 @@
 """What an export gives, and the account of the rules that it left out."""
 
 import html
+import importlib.util
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from dqlab.common import display
+from dqlab.common import display, errors
 from dqlab.validation.checks.base import Check, CheckScope
 from dqlab.validation.rule import Rule
 
@@ -17,6 +18,11 @@ if TYPE_CHECKING:
 
 class NotCarried(Exception):
     """The other tool cannot say this rule with the same meaning."""
+
+
+def require_sqlglot(call: str) -> None:
+    if importlib.util.find_spec("sqlglot") is None:
+        raise errors.MissingExtra(f"{call} needs SQLGlot: pip install 'dqlab[sql]'.")
 
 
 def carry_each(rules: Iterable[Rule], carry: Callable[[Rule], None]) -> dict[Rule, str]:

@@ -1,9 +1,10 @@
 """Rules as a CREATE TABLE statement."""
 
 import contextlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 
 import xxhash
+from sqlglot import exp
 
 from dqlab.common import arguments, errors
 from dqlab.table import kinds
@@ -11,20 +12,24 @@ from dqlab.validation.checks.base import Check, ForeignTable
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import (
     SqlConditions,
+    column,
     identifier,
     tests_of,
     unknown_type,
+    written,
 )
 from dqlab.validation.exports.result import NotCarried, TextExport
 from dqlab.validation.rule import WARNING, Rule
+from dqlab.validation.sql import syntax
+from dqlab.validation.sql.syntax import Sql, binary, call
 
 _DIALECTS = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 _TYPES = {kinds.NUMBER: "NUMERIC", kinds.TEXT: "TEXT", kinds.BOOLEAN: "BOOLEAN", kinds.TIMESTAMP: "TIMESTAMP"}
 # SQLite takes any value in any column.
-_SQLITE_TESTS = {
-    kinds.NUMBER: "typeof({0}) IN ('integer', 'real', 'null')",
-    kinds.BOOLEAN: "{0} IN (0, 1)",
-    kinds.TIMESTAMP: "{0} IS NULL OR julianday({0}) IS NOT NULL",
+_SQLITE_TESTS: dict[str, Callable[[Sql], Sql]] = {
+    kinds.NUMBER: lambda x: syntax.is_in(call("TYPEOF", x), map(syntax.string, ["integer", "real", "null"])),
+    kinds.BOOLEAN: lambda x: syntax.is_in(x, map(syntax.integer, [0, 1])),
+    kinds.TIMESTAMP: lambda x: syntax.any_of([syntax.is_null(x), syntax.is_not_null(call("JULIANDAY", x))]),
 }
 
 
@@ -49,14 +54,16 @@ class _Table:
         self.name, self.is_sqlite = identifier(name), is_sqlite
         self.conditions = SqlConditions(rules, declares_types=True)
         self.required: set[Hashable] = set()
-        self.constraints: list[str] = []
-        self.indexes: list[str] = []
+        self.constraints: list[Sql] = []
+        self.indexes: list[Sql] = []
         self.notes = ["The database converts a value to its column's type, if it can, before any check."]
         by_name: dict[str, Hashable] = {}
         for rule in sorted(rules, key=lambda rule: not rule._check.listed_labels):
             for label in _labels(rule):
                 with contextlib.suppress(NotCarried):  # Each rule that needs the column will tell.
-                    by_name.setdefault(identifier(label).lower() if is_sqlite else identifier(label), label)
+                    by_name.setdefault(
+                        identifier(label).name.lower() if is_sqlite else identifier(label).name, label
+                    )
         self.columns = list(by_name.values())
         if not is_sqlite and any(self.conditions.kinds.get(label) not in _TYPES for label in self.columns):
             self.notes.append("A column is TEXT unless a rule shows it to hold numbers, booleans or times.")
@@ -90,7 +97,7 @@ class _Table:
             self._add_key(check, chosen)
         # This is for a primary key too: SQLite lets one be NULL, unless it is told otherwise.
         if chosen:
-            self._add_checks([f"{identifier(label)} IS NOT NULL" for label in check.required_labels], chosen)
+            self._add_checks([syntax.is_not_null(column(label)) for label in check.required_labels], chosen)
         else:
             self.required.update(check.required_labels)
 
@@ -106,12 +113,13 @@ class _Table:
         if self.is_sqlite and kinds.TIMESTAMP in map(known.get, compared):
             raise NotCarried("SQLite would compare the times as text.")
 
-    def _type_tests(self, wanted: dict[Hashable, str]) -> list[str]:
+    def _type_tests(self, wanted: dict[Hashable, str]) -> list[Sql]:
         tested = {label: kind for label, kind in wanted.items() if self.is_sqlite and kind in _SQLITE_TESTS}
-        return [_SQLITE_TESTS[kind].format(identifier(label)) for label, kind in tested.items()]
+        return [_SQLITE_TESTS[kind](column(label)) for label, kind in tested.items()]
 
-    def _add_checks(self, tests: list[str], chosen: str | None = None) -> None:
-        self.constraints += [f"CHECK (NOT ({chosen}) OR ({t}))" if chosen else f"CHECK ({t})" for t in tests]
+    def _add_checks(self, tests: list[Sql], chosen: Sql | None = None) -> None:
+        unchosen = [syntax.not_(chosen)] if chosen else []
+        self.constraints += [exp.Check(this=syntax.any_of([*unchosen, test])) for test in tests]
 
     def _add_types(self, check: Check) -> None:
         for label, kind in check.stated_kinds.items():
@@ -119,35 +127,47 @@ class _Table:
             if kind not in _TYPES:
                 raise NotCarried(f"No type is checked for {label}, which is of kind {kind}.")
         self._add_checks(self._type_tests(check.stated_kinds))
-        for name in map(identifier, check.integer_labels):
+        for value in map(column, check.integer_labels):
             # A cast to BIGINT would fail for larger integers, and SQLite's ROUND gives a float.
-            chosen = f"typeof({name}) = 'real'" if self.is_sqlite else None
-            self._add_checks([f"{name} = ROUND({name})"], chosen)
+            chosen = binary(call("TYPEOF", value), "==", syntax.string("real")) if self.is_sqlite else None
+            self._add_checks([binary(value, "==", call("ROUND", value))], chosen)
 
-    def _add_key(self, check: Check, chosen: str | None) -> None:
-        names = ", ".join(map(identifier, check.unique_key))
+    def _add_key(self, check: Check, chosen: Sql | None) -> None:
+        names = list(map(identifier, check.unique_key))
         self.notes.append("A key holds across all rows of the table, not only within a batch.")
         if chosen:
-            tag = xxhash.xxh3_64_hexdigest(f"{self.name} {names} {chosen}".encode())
-            self.indexes.append(f'CREATE UNIQUE INDEX "key_{tag}" ON {self.name} ({names}) WHERE {chosen};\n')
+            tag = xxhash.xxh3_64_hexdigest(" ".join(map(written, [self.name, *names, chosen])).encode())
+            params = exp.IndexParameters(columns=names, where=exp.Where(this=chosen))
+            index = exp.Index(this=identifier(f"key_{tag}"), table=exp.Table(this=self.name), params=params)
+            self.indexes.append(exp.Create(this=index, kind="INDEX", unique=True))
+        elif check.required_labels and not any(isinstance(own, exp.PrimaryKey) for own in self.constraints):
+            self.constraints.append(exp.PrimaryKey(expressions=names))
         else:
-            is_first = check.required_labels and not any(
-                own.startswith("PRIMARY") for own in self.constraints
-            )
-            self.constraints.append(f"{'PRIMARY KEY' if is_first else 'UNIQUE'} ({names})")
+            self.constraints.append(exp.UniqueColumnConstraint(this=exp.Schema(expressions=names)))
 
     def _add_reference(self, table: ForeignTable) -> None:
-        ours, theirs = (", ".join(map(identifier, labels)) for labels in zip(*table.pairs, strict=True))
-        self.constraints.append(f"FOREIGN KEY ({ours}) REFERENCES {identifier(table.name)} ({theirs})")
+        ours, theirs = (list(map(identifier, labels)) for labels in zip(*table.pairs, strict=True))
+        parent = exp.Schema(this=exp.Table(this=identifier(table.name)), expressions=theirs)
+        self.constraints.append(exp.ForeignKey(expressions=ours, reference=exp.Reference(this=parent)))
         switch = " SQLite checks it only after PRAGMA foreign_keys = ON." if self.is_sqlite else ""
         self.notes.append(f"A foreign key needs a unique key in the other table.{switch}")
 
-    def statements(self) -> str:
+    def _definition(self, label: Hashable) -> Sql:
         # PostgreSQL's TIMESTAMP drops the zone, and makes one of the hour that comes twice.
-        lines, types = [], _TYPES if self.is_sqlite else _TYPES | {kinds.TIMESTAMP: "TIMESTAMPTZ"}
-        for label in self.columns:
-            held = types.get(self.conditions.kinds.get(label, ""), "" if self.is_sqlite else "TEXT")
-            line = f"{identifier(label)} {held}".rstrip()
-            lines.append(f"{line} NOT NULL" if label in self.required else line)
-        body = ",\n".join(f"    {line}" for line in dict.fromkeys([*lines, *self.constraints]))
-        return f"CREATE TABLE {self.name} (\n{body}\n);\n" + "".join(dict.fromkeys(self.indexes))
+        types = _TYPES if self.is_sqlite else _TYPES | {kinds.TIMESTAMP: "TIMESTAMPTZ"}
+        held = types.get(self.conditions.kinds.get(label, ""), None if self.is_sqlite else "TEXT")
+        required = (
+            [exp.ColumnConstraint(kind=exp.NotNullColumnConstraint())] if label in self.required else []
+        )
+        # By its name, since SQLGlot would put another type in its place.
+        kind = exp.DataType(this=exp.DataType.Type.USERDEFINED, kind=held) if held else None
+        return exp.ColumnDef(this=identifier(label), kind=kind, constraints=required)
+
+    def statements(self) -> str:
+        # Each part is written by itself, and so stays on one line.
+        parts = dict.fromkeys(map(written, [*map(self._definition, self.columns), *self.constraints]))
+        schema = exp.Schema(
+            this=exp.Table(this=self.name), expressions=[exp.Var(this=part) for part in parts]
+        )
+        table = written(exp.Create(this=schema, kind="TABLE"), pretty=True)
+        return "".join(f"{statement};\n" for statement in [table, *dict.fromkeys(map(written, self.indexes))])

@@ -76,6 +76,10 @@ def is_null(sql: Sql) -> Sql:
     return exp.Is(this=_enclosed(sql), expression=exp.Null())
 
 
+def is_not_null(sql: Sql) -> Sql:
+    return exp.Is(this=_enclosed(sql), expression=exp.Not(this=exp.Null()))
+
+
 def not_(sql: Sql) -> Sql:
     """SQL's own NOT, which leaves NULL as it is."""
     return exp.Not(this=_enclosed(sql))
@@ -111,7 +115,8 @@ def _joined(kind: type[exp.Connector], conditions: list[Sql]) -> Sql:
 def count_where(condition: Sql) -> Sql:
     if condition == boolean(False):
         return integer(0)
-    if isinstance(condition, exp.Not) and isinstance(missing := condition.this.unnest(), exp.Is):
+    missing = condition.this.unnest() if isinstance(condition, exp.Not) else None
+    if isinstance(missing, exp.Is) and isinstance(missing.expression, exp.Null):
         return exp.Count(this=missing.this)
     counted = exp.Count(this=exp.Star())
     if condition == boolean(True):
