@@ -57,6 +57,14 @@ CLAIMS = {
         "leaves at 17:28": r"The last departure: 17:28",
         "The first was raised at 16:00": r"3 new incidents\n08 February 16:00.* EWR.*\n.* LGA.*\n.* JFK",
     },
+    "project": {
+        "the keys between them": r"carrier must be .* carriers",
+        "all 21 nights": r"flights +passed +21 new loads",
+        "in lower case": r"(?s)2013-01-22.parquet\n +failed .*Values: ua",
+        "a third of the rows": r"2013-01-23.parquet\n +failed .*(size|row)",
+        "sent again": r"Passed now: True",
+        "the rule that it would loosen": r"(?s)loosen +origin .*The next night passes: True",
+    },
     "pipelines": {
         "27,004 rows, 606": r"27,004 rows in = 26,398 out \+ 0 filtered \+ 606 quarantined",
         "521 never left": r"521 never left",

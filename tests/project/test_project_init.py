@@ -1,5 +1,6 @@
 """`dqlab init`: the tables of a folder or a database, their keys, and what it leaves alone."""
 
+import re
 import sqlite3
 import warnings
 from pathlib import Path
@@ -202,6 +203,46 @@ def test_a_column_that_came_later_does_not_fail_the_older_loads():
     project, _ = init()
     assert project.check().passed
     assert project.suggest().to_frame()["rule"].str.contains("qty * price", regex=False).any()
+
+
+def test_files_get_the_reading_options_that_they_need():
+    for night, day in enumerate(DAYS):
+        put(
+            f"addresses [raw]/{day}.csv",
+            f"id,zip\n{night}1,10115\n{night}2,{'SW1A' if night % 2 else 80331}\n",
+        )
+    Path("data/bakers [de].csv").write_bytes("id;name\n1;Müller\n2;Öz\n".encode("cp1252"))
+    with pd.ExcelWriter("data/book.xlsx") as book:
+        customers().to_excel(book, sheet_name="customers", index=False)
+        orders(0).to_excel(book, sheet_name="orders", index=False)
+    project, notes = init()
+    assert [own.reading for own in project.config.tables.values()] == [
+        {"schema": {"zip": "text"}},
+        {"encoding": "cp1252"},
+        {"sheet": "customers"},
+        {"sheet": "orders"},
+    ]
+    assert "cp1252" in notes
+    assert keys(project)[1] == {("orders", "customer_id", "customers")}
+    assert project.check().passed
+    assert init()[0].tables == project.tables
+
+
+def test_a_parent_and_a_time_are_a_key_together():
+    put("customers.csv", customers())
+    for night, day in enumerate(DAYS):
+        put(f"usage/{day}.csv", pd.DataFrame({"customer_id": range(1, 61), "day": day, "used": 9 + night}))
+    assert keys(init()[0])[0]["usage"] == ("customer_id", "day")
+
+
+@pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+def test_a_server_is_reached_by_the_variable_that_stands_for_its_password(sandbox, monkeypatch):
+    sandbox.load("customers", customers())
+    url = f"{sandbox.url}{'&' if '?' in sandbox.url else '?'}password=hunter2"
+    said = CliRunner().invoke(main, ["init", url]).output
+    assert "hunter2" not in said + "".join(path.read_text() for path in Path().rglob("*.yaml"))
+    monkeypatch.setenv(re.search(r"Set (\w+)", said)[1], url)
+    assert dqlab.Project.load().check().tables == {"customers": "passed"}
 
 
 def test_a_second_run_only_adds_tables():

@@ -59,7 +59,7 @@ def sampled(database: Database, connection: str, notes: list[str]) -> list[Found
     """Views are left out, unless there is nothing else. Keep the database open until the keys are found."""
     rows = database.records(template(_DERIVED[database.dialect]))
     derived = {f"{schema}.{name}" for schema, name in rows}
-    derived |= {name for _, name in rows}
+    derived |= {str(name) for _, name in rows}
     names = [name for name in database.tables if name not in derived] or database.tables
     tables, found = {}, []
     for name in names:

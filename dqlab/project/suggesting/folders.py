@@ -1,6 +1,7 @@
 """The tables of a folder, as `init` finds them."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -12,20 +13,23 @@ from dqlab.project.suggesting import naming, timing
 from dqlab.project.suggesting.layout import DataFile, FileTable
 from dqlab.project.suggesting.samples import FoundTable, TableSample, keys_in, newest
 from dqlab.project.suggesting.tuning import TUNING
+from dqlab.table import kinds
 from dqlab.table.hashing import hash_rows
 from dqlab.validation.data.context import ValidationContext
 
 
 def sampled(tables: Sequence[FileTable], prefix: str, folder: Path, notes: list[str]) -> list[FoundTable]:
     """`prefix` is the path from the config to the `folder`, with a slash at its end unless it is empty."""
-    pairs = [(table, own) for table in tables if (own := _sample(table, folder, notes)) is not None]
+    pairs = [(table, own) for table in tables if (own := _sample_as_needed(table, folder, notes)) is not None]
     _guess_snapshots(pairs, notes)
     found = []
     for table, sample in pairs:
-        settings: dict[str, object] = {"source": prefix + table.source}
+        settings: dict[str, object] = {"source": table.source_from(prefix)}
         if sample.time is not None:
             settings["time"] = sample.time
-        if sample.is_snapshot and not table.is_one_file:
+        if table.options:
+            settings["read"] = table.options
+        if sample.is_snapshot and (not table.is_one_file or settings["source"] != prefix + table.source):
             settings["snapshot"] = True
         # Partitions by region or the like are no nights, and need not resemble each other.
         if not sample.is_snapshot and _is_cut_otherwise(table):
@@ -41,13 +45,34 @@ def _is_cut_otherwise(table: FileTable) -> bool:
     return len(set(map(other_values, table.files))) > 1
 
 
+def _sample_as_needed(table: FileTable, folder: Path, notes: list[str]) -> TableSample | None:
+    """It adds to the table's `options` what its files turn out to need."""
+    own: list[str] = []
+    if (sample := _sample(table, folder, own)) is None:
+        # Excel on Windows writes it.
+        table.options["encoding"], retried = "cp1252", list[str]()
+        if sample := _sample(table, folder, retried):
+            own = [*retried, f"{table.name} is not UTF-8, and is read as cp1252. Look at its accents."]
+    if sample and (codes := _codes(sample)):
+        table.options["schema"], own = dict.fromkeys(codes, kinds.TEXT), []
+        sample = _sample(table, folder, own)
+    notes += own
+    return sample
+
+
+def _codes(sample: TableSample) -> list[str]:
+    """Columns that are all digits on some nights. Text on one night alone may be a fault of that night."""
+    counts = Counter(pair for load in sample.contexts for pair in load.schema.kinds.items())
+    return [str(key) for key, kind in counts if kind == kinds.NUMBER and counts[key, kinds.TEXT] > 1]
+
+
 def _sample(table: FileTable, folder: Path, notes: list[str]) -> TableSample | None:
     waiting, problems = list(table.files), []
 
     def from_the_newest() -> Iterator[pd.DataFrame]:
         while waiting:
             try:
-                yield waiting.pop().read()
+                yield waiting.pop().read(table.options)
             except errors.Error as error:
                 problems.append(str(error).replace(f"{folder}/", ""))
 
@@ -64,20 +89,20 @@ def _sample(table: FileTable, folder: Path, notes: list[str]) -> TableSample | N
     else:
         taken = newest(_each_once(itertools.chain(latest, loads)))
         # The oldest load will be judged too, so no rule may ask for a column that came later.
-        oldest = next(_readable(waiting), taken[0]).columns
+        oldest = next(_readable(waiting, table), taken[0]).columns
         if not taken[-1].columns.isin(oldest).all() and taken[-1].columns.isin(oldest).any():
             taken = [load.loc[:, load.columns.isin(oldest)] for load in taken]
-        others = keys_in(lambda _: _readable(waiting)) if waiting else None
+        others = keys_in(lambda _: _readable(waiting, table)) if waiting else None
         sample = TableSample(table.name, taken, is_snapshot=False, load_count=len(taken), other_keys=others)
     notes += [f"{problem} It will be an error of {table.name}." for problem in problems]
     sample.time = timing.time_column(sample)
     return sample
 
 
-def _readable(files: Sequence[DataFile]) -> Iterator[pd.DataFrame]:
+def _readable(files: Sequence[DataFile], table: FileTable) -> Iterator[pd.DataFrame]:
     for file in files:
         try:
-            yield file.read()
+            yield file.read(table.options)
         except errors.Error:  # The check will name it.
             continue
 

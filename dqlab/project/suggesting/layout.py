@@ -5,8 +5,8 @@ import itertools
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -28,6 +28,7 @@ _DIGITS = re.compile(r"\d+([-_.:T +]\d+)*Z?")
 _COPY = re.compile(r"(?i)^copy of |( ?\(\d+\)|[-_. ]+\(?(copy|backup|bak|old|orig)( \d+)?\)?)$")
 # Words of a path that do not say what a table holds.
 _FILLERS = re.compile(r"(?i)parts?|chunk|batch|data|file|export|dump|latest|current|output|c|v|q|w")
+_DOCUMENT = re.compile(r"(?i)readme|licen[cs]e|notes|requirements|todo")
 _NOT_DATA_FOLDERS = frozenset({"node_modules", "__pycache__", "site-packages"})
 _NUMBER, _ANY = "\0", "\1"
 
@@ -47,9 +48,9 @@ class DataFile:
     def date(self) -> pd.Timestamp | None:
         return date_in(self.below)
 
-    def read(self) -> pd.DataFrame:
+    def read(self, options: Mapping[str, object]) -> pd.DataFrame:
         with unwarned():
-            return frame_of(whole.load(Opened(self.stored.name, {}, self.stored)))
+            return frame_of(whole.load(Opened(self.stored.name, options, self.stored)))
 
     @cached_property
     def head(self) -> pd.DataFrame:
@@ -62,15 +63,24 @@ class DataFile:
 
 @dataclass
 class FileTable:
-    """`source` is a path or a pattern from the folder. `files` are oldest first."""
+    """`source` is a path or a pattern from the folder. `files` are oldest first, and read with `options`."""
 
     name: str
     source: str
     files: list[DataFile]
+    options: dict[str, object] = field(default_factory=dict)
 
     @property
     def is_one_file(self) -> bool:
         return self.source == self.files[0].below
+
+    def source_from(self, prefix: str) -> str:
+        """A bracket in a name must not be taken for a wildcard."""
+        is_folder = self.files[0].below.startswith(f"{self.source}/")
+        if not (self.is_one_file or is_folder):
+            return glob.escape(prefix) + self.source
+        escaped = glob.escape(path := prefix + self.source)
+        return f"{escaped}/**/*" if is_folder and escaped != path else escaped
 
 
 def paths_in(folder: Path) -> list[Path]:
@@ -88,6 +98,12 @@ def paths_in(folder: Path) -> list[Path]:
 
 def tables_in(folder: Path, paths: Sequence[Path], notes: list[str]) -> list[FileTable]:
     files = _without_copies(_data_files(folder, paths, notes), notes)
+    taken = {file.below for file in files}
+    texts = (path.relative_to(folder).as_posix() for path in paths if path.suffix in (".txt", ".dat"))
+    if others := [below for below in texts if below not in taken and not _DOCUMENT.search(below)]:
+        notes.append(
+            f"Left out, as not named like data: {display.listing(others)}. To add one, give its path."
+        )
     by_folder = defaultdict(list)
     for template, own in _series(files):
         by_folder[_fixed_folder(template)].append((template, own))
@@ -100,7 +116,27 @@ def tables_in(folder: Path, paths: Sequence[Path], notes: list[str]) -> list[Fil
             tables.append(FileTable(name, fixed, _in_order(inside)))
         else:
             tables += [FileTable(_name(t, folder), _pattern(t, own), _in_order(own)) for t, own in groups]
-    return sorted(_named_apart(tables), key=lambda table: table.name.lower())
+    return sorted(
+        _named_apart([own for table in tables for own in _by_sheet(table)]),
+        key=lambda table: table.name.lower(),
+    )
+
+
+def _by_sheet(table: FileTable) -> list[FileTable]:
+    """Each sheet of a workbook that has several is a table, unless it is only a cover."""
+    newest = table.files[-1]
+    if not re.search(r"(?i)\.(xls[xmb]?|ods)$", newest.below) or newest.head.empty:
+        return [table]
+    import python_calamine as calamine
+
+    with calamine.CalamineWorkbook.from_path(newest.stored.path) as book:
+        visible = [
+            one.name for one in book.sheets_metadata if one.visible == calamine.SheetVisibleEnum.Visible
+        ]
+        sheets = [one.name for one in map(book.get_sheet_by_name, visible) if min(one.height, one.width) > 1]
+    if len(sheets) < 2:
+        return [table]
+    return [FileTable(sheet, table.source, table.files, {"sheet": sheet}) for sheet in sheets]
 
 
 def _data_files(folder: Path, paths: Sequence[Path], notes: list[str]) -> list[DataFile]:

@@ -63,7 +63,7 @@ def _targets(
 ) -> dict[str, tuple[str, updates.RuleFile]]:
     """The rule files that may be revised."""
     named = {name: os.path.normpath(plan.config.rules) for name, plan in plans.items() if plan.config.rules}
-    uses, targets = Counter(named.values()), {}
+    uses, targets = Counter(named.values()), dict[str, tuple[str, updates.RuleFile]]()
     for name, plan in plans.items():
         if only not in (None, name):
             continue

@@ -176,6 +176,10 @@ def _is_same(found: FoundTable, name: str, held: TableConfig, home: Path) -> boo
             and (held.table or name) == found.sample.name
         )
 
+    options = found.settings.get("read")
+    if isinstance(options, dict) and "sheet" in options and options["sheet"] != held.reading.get("sheet"):
+        return False
+
     def files(source: object) -> set[str]:
         patterns = (str(source), f"{source}/**")
         paths = (home / path for one in patterns for path in glob.glob(one, root_dir=home, recursive=True))
