@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.baselines import limits
-from dqlab.baselines.calendar import Calendar
+from dqlab.baselines.calendar import MINUTES, Calendar
 from dqlab.baselines.pattern import pattern_of
 from dqlab.baselines.spread import Noise
 from dqlab.common import display
@@ -47,11 +47,12 @@ def of_snapshot(load: Extent, earlier: Sequence[Extent]) -> Result | None:
 
 
 def _result(load: Extent, ends: _Ends) -> Result:
-    low, high = max(int(np.ceil(np.expm1(ends[0]))), 0), int(np.expm1(min(ends[1], 40)))
-    message = f"It has {display.count(load.rows, 'row')}, and {low:,} to {high:,} were expected."
-    return USUAL_SIZE.result(
-        message, fails=not low <= load.rows <= high, observed=load.rows, band=(low, high)
-    )
+    low = max(int(np.ceil(np.expm1(ends[0]))), 0)
+    high = None if ends[1] == np.inf else int(np.expm1(min(ends[1], 40)))
+    expected = f"at least {low:,}" if high is None else f"{low:,} to {high:,}"
+    message = f"It has {display.count(load.rows, 'row')}, and {expected} were expected."
+    is_usual = low <= load.rows and (high is None or load.rows <= high)
+    return USUAL_SIZE.result(message, fails=not is_usual, observed=load.rows, band=(low, high))
 
 
 def _is_alike(load: Extent, other: Extent, is_cut_by_runs: bool) -> bool:
@@ -82,7 +83,7 @@ def _plain(values: np.ndarray, loads: Sequence[Extent]) -> _Ends:
 
 def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     if len(earlier) < TUNING.fewest_for_size:
-        return None
+        return _first_week(load, earlier)
     loads, moments, step = _nearest(load, earlier)
     width = times.DAY if step >= _ABOUT_A_DAY else times.HOUR
     starts = (moments * times.DAY).round().astype(np.int64) // width * width
@@ -107,18 +108,59 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     place = seasons[own], pattern.year.of_window[own]
     expected = bands.expected[place] + pattern.level[own]
     down, up = bands.down[place] + TUNING.room_below, bands.up[place] + TUNING.room_above
-    centres = [expected]
+    centres, shift = [expected], 0
     if is_peer.sum() < TUNING.settled_season:
         centres += values[is_peer].tolist()
     # What was approved may be a new level, which the medians take weeks to follow. The latest load tells.
     if any(one.is_approved for one in earlier[-TUNING.approved_for :]) and earlier[-1] in loads:
         misses = values - pattern.level - bands.expected[seasons, pattern.year.of_window]
-        centres.append(expected + misses[loads.index(earlier[-1])])
-    # A young band is wide, as it takes the seasons that it cannot yet tell for scatter.
-    least = (sizes - pattern.level)[is_peer][-TUNING.settled_season :].min() + pattern.level[own]
-    floor = min(least, np.nanmin(centres)) + np.log(TUNING.least_share) - np.exp(-least / 2)
+        shift = np.nan_to_num(misses[loads.index(earlier[-1])])
+        centres.append(expected + shift)
+    slots = (
+        calendar.weekday * MINUTES + calendar.minute
+        if step <= TUNING.weekless_step
+        else np.zeros_like(seasons)
+    )
+    floor = _floor(values - pattern.level + pattern.level[own], slots, slots[own]) + min(shift, 0)
     low = max(np.nanmin(centres) - down, floor) if sizes[is_peer].all() else 0
     return low, np.nanmax(centres) + up
+
+
+def _floor(values: np.ndarray, slots: np.ndarray, own: int) -> float:
+    """The size below which a load is short, however wide its band. A slot is a weekday and an hour.
+
+    A band takes the seasons that it cannot yet tell for scatter, and leaves room for long tails. This
+    compares a load with those of its own slot alone, by the scatter within all slots.
+    """
+    from scipy import special
+
+    known = ~np.isnan(values)
+    values, slots = values[known], slots[known]
+    _, codes, counts = np.unique(slots, return_inverse=True, return_counts=True)
+    means = (np.bincount(codes, values) / counts)[codes]
+    # What is left of the variance without that of counting, which is 1 / rows.
+    excess = np.sum((values - means) ** 2 - np.exp(-means) * (1 - 1 / counts[codes]))
+    scatter, weight = TUNING.prior_scatter
+    degrees = len(values) - len(counts) + weight
+    variance = (max(excess, 0) + weight * scatter**2) / degrees
+    peers = values[slots == own]
+    # The variance of counting is known. The rest is estimated, and so has Student's tails.
+    counting = special.ndtri(TUNING.chance_floor) ** 2 * np.exp(-peers.mean())
+    rest = special.stdtrit(degrees, TUNING.chance_floor) ** 2 * variance
+    return float(
+        peers.mean() - max(np.sqrt((counting + rest) * (1 + 1 / len(peers))), -np.log(TUNING.least_share))
+    )
+
+
+def _first_week(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
+    """Until its weekday has come, a working day is held against the others, and only for being short."""
+    moments = np.array([one.moment for one in (*earlier, load)], dtype=float)
+    days = (moments // 1).astype(np.int64).view("M8[D]")
+    is_working = np.is_busday(days)
+    if not is_working[-1] or len(set(days)) < len(days) or is_working[:-1].sum() < TUNING.fewest_working_days:
+        return None
+    least = _logs(earlier)[is_working[:-1]].min()
+    return least + np.log(TUNING.least_share) - np.exp(-least / 2), np.inf
 
 
 def _nearest(load: Extent, earlier: Sequence[Extent]) -> tuple[list[Extent], np.ndarray, float]:

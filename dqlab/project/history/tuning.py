@@ -26,8 +26,14 @@ class HistoryTuning:
     # The chance that a band is made for. Its own margins and the room bring that to about 1 in 500.
     chance: float = 0.03
     chance_undated: float = 0.005
-    # Under this share of the smallest of its weekday's latest loads, a load is short, however wide the band.
-    least_share: float = 0.5
+    # Under this share of its weekday's usual size, and beyond this chance, a load is short,
+    # however wide the band. The share lies between a whole load and a third of one, on the log scale.
+    least_share: float = 0.55
+    chance_floor: float = 0.004
+    # The scatter of a weekday's sizes until it is known, on the log scale, and how many loads that is worth.
+    prior_scatter: tuple[float, int] = (0.15, 6)
+    # In the first week, a working day is judged once so many others have come.
+    fewest_working_days: int = 2
     # On the log scale: the room beyond a band, and the least difference between two seasons. A busy day is
     # more often right than a thin one.
     room_below: float = 0.1
