@@ -27,6 +27,8 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.dictionary(kind.index_type, _plain(kind.value_type), kind.ordered)
     if pa.types.is_struct(kind):
         return pa.struct(map(without_views, kind))
+    if pa.types.is_map(kind):
+        return pa.map_(without_views(kind.key_field), without_views(kind.item_field), kind.keys_sorted)
     if pa.types.is_large_list(kind):
         return pa.large_list(without_views(kind.value_field))
     if pa.types.is_list(kind) or pa.types.is_fixed_size_list(kind):

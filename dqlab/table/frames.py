@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, TypeAlias, TypeGuard, TypeVar
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 from dqlab.common import errors, parallel
 from dqlab.common.types import TableLike
 from dqlab.table import convert, to_pandas
+from dqlab.table.arrow_types import without_views
 from dqlab.table.column import Column
 from dqlab.table.labels import INDEX, ROW_LABELS, ColumnKey, keys_of
 from dqlab.table.schema import Schema
@@ -51,7 +53,15 @@ def snapshot(data: object, *, copy: bool = False) -> Snapshot:
 
 def row_picker(held: Snapshot, given: object) -> Callable[[np.ndarray], TableLike]:
     """Picks rows from a snapshot of `given`, and gives them in the same kind of container."""
-    return given.clone().__getitem__ if is_polars(given) else held.take
+    if is_polars(given):
+        return given.clone().__getitem__
+    return held.take if isinstance(held, pd.DataFrame) else partial(_take, held)
+
+
+def _take(arrow: pa.Table, positions: np.ndarray) -> pa.Table:
+    """Arrow cannot take from a view, so such a column is given in its plain type."""
+    plain = pa.schema(map(without_views, arrow.schema), arrow.schema.metadata)
+    return (arrow if plain == arrow.schema else arrow.cast(plain)).take(positions)
 
 
 def is_polars(data: object) -> TypeGuard["polars.DataFrame"]:
