@@ -11,6 +11,8 @@ import pytest
 
 import dqlab
 from dqlab import rules
+from dqlab.project.history import size
+from dqlab.project.history.measures import Extent
 
 START = pd.Timestamp("2026-01-05")
 
@@ -101,6 +103,33 @@ def test_an_approved_exception_hides_no_later_fault(table):
     assert [table.faults(night(22)), table.faults(odd(23))] == [[], ["usual_size", "usual_scale"]]
 
 
+def test_gross_faults_are_caught_in_the_first_week(tmp_path):
+    table = Table(tmp_path)
+    assert [table.faults(night(number)) for number in (0, 1)] == [[], []]
+    assert table.faults(night(2, 130)) == ["usual_size"]
+    assert table.faults(night(3).eval("price = price * 100")) == ["usual_scale"]
+    assert [table.faults(night(number)) for number in (4, 5, 6)] == [[]] * 3
+
+
+def test_a_thin_first_load_does_not_fail_its_weekday_for_ever(tmp_path):
+    table = Table(tmp_path)
+    assert table.faults(night(0, 2)) == []
+    assert [table.faults(night(number)) for number in range(1, 16)] == [[]] * 15
+
+
+def test_a_third_of_a_small_shop_s_rows_is_seldom_missed():
+    rng, failed, missed = np.random.default_rng(5), [], []
+    for _ in range(4):
+        counts = rng.poisson(40 * np.tile([1, 1, 1, 1, 1.3, 1.6, 0.8], 10) * rng.lognormal(0, 0.05, 70))
+        loads = [Extent(str(day), int(rows), named=20_458 + day) for day, rows in enumerate(counts)]
+        for day in range(14, 70):
+            result = size.of_increment(loads[day], loads[:day], is_cut_by_runs=False)
+            failed.append(result.status == "failed")
+            missed.append(counts[day] // 3 >= result.low)
+    assert np.mean(failed) <= 0.01
+    assert np.mean(missed) <= 0.02
+
+
 def test_a_first_load_of_many_weeks_tells_a_night_s_size(tmp_path):
     table = Table(tmp_path)
     assert table.faults(pd.concat(map(night, range(35)))) == []
@@ -131,7 +160,7 @@ def test_the_history_may_only_warn(tmp_path, setting, warnings):
 def test_a_snapshot_does_not_shrink_or_go_back(tmp_path):
     table = Table(tmp_path, "snapshot: true")
     rows = pd.concat(night(number, 10) for number in range(100))
-    assert [table.faults(rows[:size]) for size in (900, 910, 920, 930)] == [[]] * 4
+    assert [table.faults(rows[:stop]) for stop in (900, 910, 920, 930)] == [[]] * 4
     assert table.faults(rows[:300]) == ["usual_size", "usual_times"]
     assert (table.faults(rows[:940]), table.project["t"].metric("rows")) == ([], 940)
     assert table.project.check().passed

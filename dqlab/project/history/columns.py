@@ -21,6 +21,7 @@ def results(load: Profile, history: History, keys: Collection[str]) -> Iterator[
     yield _result(USUAL_COLUMNS, dict(_changed(load, history)), "They are.")
     if len(earlier) >= TUNING.fewest_loads:
         yield _result(USUAL_GAPS, dict(_emptier(load, earlier)), "They are.")
+    if len(earlier) >= TUNING.fewest_for_scale:
         yield _result(USUAL_SCALE, dict(_rescaled(load, earlier, keys)), "They are.")
 
 
@@ -63,11 +64,12 @@ def _rescaled(load: Profile, earlier: Sequence[Profile], keys: Collection[str]) 
             continue
         known = [(one.columns[name].size, one.is_approved) for one in earlier if name in one.columns]
         sizes = [(size, is_approved) for size, is_approved in known if size is not None]
-        if len(sizes) < TUNING.fewest_loads:
+        if len(sizes) < TUNING.fewest_for_scale:
             continue
         levels = _levels(*map(np.array, zip(*sizes, strict=True)))
+        factor = TUNING.least_factor if len(sizes) >= TUNING.fewest_loads else TUNING.early_factor
         # A level may move as far again as it has.
-        margins = [max(np.log(TUNING.least_factor), TUNING.clear * own.error, np.ptp(one)) for one in levels]
+        margins = [max(np.log(factor), TUNING.clear * own.error, np.ptp(one)) for one in levels]
         if all(np.abs(own.size - one).min() > margin for one, margin in zip(levels, margins, strict=True)):
             step = own.size - np.median(levels[0])
             factor, side = float(f"{np.exp(min(abs(step), 700)):.2g}"), "large" if step > 0 else "small"

@@ -123,6 +123,9 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     )
     floor = _floor(values - pattern.level + pattern.level[own], slots, slots[own]) + min(shift, 0)
     low = max(np.nanmin(centres) - down, floor) if sizes[is_peer].all() else 0
+    if is_peer.sum() == 1:
+        # That one may have been a holiday, or the table's first few rows.
+        centres.append(np.nanmedian(values))
     return low, np.nanmax(centres) + up
 
 
@@ -138,8 +141,9 @@ def _floor(values: np.ndarray, slots: np.ndarray, own: int) -> float:
     values, slots = values[known], slots[known]
     _, codes, counts = np.unique(slots, return_inverse=True, return_counts=True)
     means = (np.bincount(codes, values) / counts)[codes]
+    squares = np.minimum(np.abs(values - means), TUNING.widest_miss) ** 2
     # What is left of the variance without that of counting, which is 1 / rows.
-    excess = np.sum((values - means) ** 2 - np.exp(-means) * (1 - 1 / counts[codes]))
+    excess = np.sum(squares - np.exp(-means) * (1 - 1 / counts[codes]))
     scatter, weight = TUNING.prior_scatter
     degrees = len(values) - len(counts) + weight
     variance = (max(excess, 0) + weight * scatter**2) / degrees

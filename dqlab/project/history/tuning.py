@@ -32,6 +32,8 @@ class HistoryTuning:
     chance_floor: float = 0.004
     # The scatter of a weekday's sizes until it is known, on the log scale, and how many loads that is worth.
     prior_scatter: tuple[float, int] = (0.15, 6)
+    # A load that is further from its weekday's mean counts as this far, so one holiday hides no fault.
+    widest_miss: float = 0.7
     # In the first week, a working day is judged once so many others have come.
     fewest_working_days: int = 2
     # On the log scale: the room beyond a band, and the least difference between two seasons. A busy day is
@@ -45,6 +47,9 @@ class HistoryTuning:
     approved_for: int = 28
     # A mistaken unit is off by a factor of 10 or more, and prices seldom move by a factor of 4 overnight.
     least_factor: float = 4
+    # From so many loads on, and until there are `fewest_loads`, only a far greater factor is a fault.
+    fewest_for_scale: int = 2
+    early_factor: float = 30
     # So many standard errors are no chance, even among many columns on many nights.
     clear: float = 5
     # The rise in a column's share of missing values, beyond the highest so far, that is a fault.
