@@ -163,9 +163,8 @@ class TableCheck:
             if (came := intake.memory.came) is None:
                 came = self._clock.now(config.tz).isoformat()
                 writer.learn(state=replace(intake.memory, came=came).to_bytes())
-            if (
-                result := self._clock.overdue(came, config.max_age, config.tz or intake.memory.zone)
-            ).status == FAILED:
+            zone = config.tz or intake.memory.zone
+            if (result := self._clock.overdue(came, config.max_age, config.days_off, zone)).status == FAILED:
                 self._open(writer, "missing", result)
                 return
         is_readable = has_looked or (config.source is None and config.connection is None)

@@ -1,10 +1,13 @@
 """A run's clock, and whether a table's next load is overdue by it."""
 
+import datetime as dt
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
+from dqlab.baselines.calendar import WEEKDAYS
 from dqlab.common import display
 from dqlab.common.types import TimeLike
 from dqlab.project.checks import ARRIVAL
@@ -13,6 +16,8 @@ from dqlab.project.reading import ReadLoad
 from dqlab.project.store import Result, Run, Store
 from dqlab.summaries.windows import Width
 from dqlab.table import times
+
+_DAY = dt.timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -37,8 +42,7 @@ class Clock:
         return self.run.time if self.given is None else _instant(self.given, zone)
 
     def wall(self, zone: str | None) -> pd.Timestamp:
-        now = self.now(zone)
-        return now.tz_convert(zone) if zone else pd.Timestamp(now.to_pydatetime().astimezone())
+        return _on_wall(self.now(zone), zone)
 
     def for_rules(self, zone: str | None) -> str:
         return self.wall(zone).tz_localize(None).isoformat()
@@ -62,11 +66,30 @@ class Clock:
         came = min(max(signs, default=now), now)
         return max(came, min(pd.Timestamp(before), now) if before else came).isoformat()
 
-    def overdue(self, came: str, max_age: Width, zone: str | None) -> Result:
+    def overdue(self, came: str, max_age: Width, days_off: Collection[str], zone: str | None) -> Result:
+        due = pd.Timestamp(came) + max_age.length + _time_off(pd.Timestamp(came), max_age, days_off, zone)
         age = max(self.now(zone) - pd.Timestamp(came), pd.Timedelta(0))
         told = display.duration(age.ceil("min" if age < pd.Timedelta(days=3) else "h"))
         message = f"No load has come for {told}, and max_age is {display.duration(max_age.length)}."
-        return ARRIVAL.result(message, fails=pd.Timestamp(came) + max_age.length < self.now(zone))
+        return ARRIVAL.result(message, fails=due < self.now(zone))
+
+
+def _time_off(
+    came: pd.Timestamp, max_age: Width, days_off: Collection[str], zone: str | None
+) -> dt.timedelta:
+    """A day for each day off, from the day after a load `came` to that on which the next is due."""
+    day, last = (_on_wall(one, zone).date() for one in (came, came + max(max_age.length, _DAY)))
+    added = dt.timedelta()
+    while days_off and (day := day + _DAY) <= last + added:
+        if WEEKDAYS[day.weekday()] in days_off:
+            added += _DAY
+    return added
+
+
+def _on_wall(instant: pd.Timestamp, zone: str | None) -> pd.Timestamp:
+    if zone:
+        return instant.tz_convert(zone)
+    return pd.Timestamp(instant.floor("us").to_pydatetime().astimezone())
 
 
 def _instant(stamp: pd.Timestamp, zone: str | None) -> pd.Timestamp:

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, PlainValidator
 
+from dqlab.baselines.calendar import WEEKDAYS
 from dqlab.common import addresses, arguments, errors, secrets
 from dqlab.common.config import ConfigFile
 from dqlab.common.config_schema import ConfigModel, Mapped, Several, Text, checked, checked_text, loaded
@@ -56,6 +57,7 @@ class TableConfig(ConfigModel, title="a table"):
     window: _Length = None
     rules: Text | None = None
     max_age: _Length = None
+    days_off: Several[Annotated[str, checked(arguments.choice(*WEEKDAYS))]] = ()
     snapshot: Annotated[bool | None, checked(arguments.flag)] = None
     history: Annotated[str, checked(arguments.choice("error", "warning", "ignore"))] = "error"
     settle: _Length = None
@@ -80,6 +82,10 @@ class TableConfig(ConfigModel, title="a table"):
             unfit, needed = _OF_DATABASES, "connection"
         for key in filter(self.section.__contains__, unfit):
             raise self.section.error(f"'{key}:' is only for a table that has a '{needed}:'.", key)
+        if self.days_off and self.max_age is None:
+            raise self.section.error("'days_off:' is only for a table that has a 'max_age:'.", "days_off")
+        if set(self.days_off) == set(WEEKDAYS):
+            raise self.section.error("Every day is a day off, so no load would ever be missed.", "days_off")
         if self.read is not None:
             self.read.check_keys("reading option", [one for one in options.OPTIONS if one != "connection"])
             for name, value in self.reading.items():

@@ -28,15 +28,11 @@ _AWAITED = 20
 
 def status_of(results: Collection[Result], *, is_guarded: bool) -> LoadStatus:
     found = {one.status for one in results}
-    return (
-        "failed"
-        if FAILED in found
-        else "error"
-        if ERROR in found
-        else "passed"
-        if is_guarded
-        else "unguarded"
-    )
+    if FAILED in found:
+        return "failed"
+    if ERROR in found:
+        return "error"
+    return "passed" if is_guarded else "unguarded"
 
 
 @dataclass

@@ -237,5 +237,7 @@ def _told(result: Result) -> str:
     rows = ", ".join(map(str, sample.positions[:_SHOWN_ROWS])) + (
         ", …" if result.failing > _SHOWN_ROWS else ""
     )
-    values = f" Values: {'; '.join(sample.values)}." if any(sample.values) else ""
+    own = [name for name in sample.columns if name in map(str, result.columns)]
+    lead = f"Values of {', '.join(own)}" if len(own) > 1 else "Values"
+    values = f" {lead}: {'; '.join(sample.values)}." if any(sample.values) else ""
     return f"{result.message}{values} Rows: {rows}"

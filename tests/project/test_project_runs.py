@@ -282,6 +282,24 @@ def test_a_load_that_never_comes_fails_by_max_age(tmp_path):
     assert shop.check(now="2026-01-08 03:00").passed
 
 
+def test_the_values_of_several_columns_are_named_in_their_order(tmp_path):
+    shop = Shop(tmp_path)
+    shop.set_rules("orders", rules.holds("qty < customer + 9"))
+    shop.send(0, night(0, 3, customer=[4, 1, 2], qty=[1, 30, 1]))
+    assert "Values of customer, qty: 1, 30. Rows: 1" in repr(shop.check())
+
+
+def test_no_load_is_awaited_on_a_day_off(tmp_path):
+    shop = Shop(tmp_path, CONFIG.replace("time: at", "time: at, max_age: 20h, days_off: [Sun, Mon]"))
+
+    def is_missed(day):
+        return shop.check(now=f"2026-01-{day:02} 04:00").tables["orders"] == "missing"
+
+    # The load of Friday 9 comes on Saturday, and Monday's on Tuesday.
+    os.utime(shop.send(4), (pd.Timestamp("2026-01-10 03:00").to_pydatetime().timestamp(),) * 2)
+    assert [is_missed(day) for day in (10, 11, 12, 13)] == [False, False, False, True]
+
+
 def test_in_a_backlog_only_the_last_load_must_be_fresh(tmp_path):
     shop = Shop(tmp_path)
     shop.set_rules("orders", [*ORDERS, rules.freshness("at", "1D")])
@@ -364,6 +382,8 @@ def test_the_command_writes_its_reports_though_a_source_is_missing(shop, monkeyp
         ("b: {connection: 'postgresql://ann:hunter2@db/shop'}", "A password does not belong"),
         ("b: {source: x.csv, read: {decimal: x}}", "decimal"),
         ("b: {source: x.csv, history: no}", "history"),
+        ("b: {source: x.csv, max_age: 1D, days_off: [Sunday]}", "Sun"),
+        ("b: {source: x.csv, days_off: Sun}", "only for a table that has a 'max_age:'"),
         ("b:", "no value"),
     ],
 )
