@@ -3,10 +3,10 @@
 import contextlib
 import os
 import re
+from typing import TYPE_CHECKING
 
 import click
 
-from dqlab.cli.check import project_at
 from dqlab.cli.options import WINDOW_ROWS, check_outputs, reading_options
 from dqlab.cli.shared import show, warnings_in_one_line
 from dqlab.common import errors
@@ -19,6 +19,9 @@ from dqlab.io.reading import frame_of
 from dqlab.io.sources.stored import Stored
 from dqlab.quality import DataQuality, load
 from dqlab.state import container
+
+if TYPE_CHECKING:
+    from dqlab.project.project import Project
 
 # Up to this size unpacked, the rows are held: the types then rest on all values, and all findings are made.
 _MOST_HELD_BYTES = 256 << 20
@@ -52,11 +55,17 @@ def or_project(file: str | None) -> str:
     return _CONFIG if file is None else file
 
 
-def is_project(file: str, reading: ReadKeywords) -> bool:
-    """A project's config, or its folder."""
-    path = os.path.expanduser(file)
-    if "connection" in reading:
-        return False
+def project_of(file: str, reading: ReadKeywords) -> "Project | None":
+    """None, unless the file is a project's config or its folder."""
+    if "connection" in reading or not _is_project(os.path.expanduser(file)):
+        return None
+    from dqlab.project.project import Project  # A report of data need not wait for pydantic.
+
+    check_not_data(file, reading)
+    return Project.load(file)
+
+
+def _is_project(path: str) -> bool:
     if os.path.basename(path) == _CONFIG or os.path.isfile(os.path.join(path, _CONFIG)):
         return True
     if path.lower().endswith((".yaml", ".yml")) and os.path.isfile(path):
@@ -113,10 +122,9 @@ def report(
     if no_values and output is None:
         raise click.UsageError("--no-values is for an HTML report. Name one with -o report.html.")
     try:
-        if of_project := is_project(file, reading):
-            check_not_data(file, reading)
-        if output is None and of_project:
-            show(repr(project_at(file).status()))
+        project = project_of(file, reading)
+        if output is None and project is not None:
+            show(repr(project.status()))
             return
         if output is None:
             dq = quality_of(file, reading, window_rows)
@@ -127,7 +135,7 @@ def report(
 
         check_report_path(as_path(output))
         check_outputs([output], [] if "connection" in reading else [file])
-        subject = project_at(file) if of_project else quality_of(file, reading, window_rows)
+        subject = project or quality_of(file, reading, window_rows)
         subject.export(output, values=not no_values)
     except errors.Error as error:
         raise click.ClickException(str(error)) from error

@@ -8,9 +8,8 @@ from typing import Any
 import click
 
 from dqlab import quality
-from dqlab.cli.check import project_at
 from dqlab.cli.options import WINDOW_ROWS, reading_options
-from dqlab.cli.report import check_not_data, is_monitor, is_project, is_state, or_project, quality_of
+from dqlab.cli.report import check_not_data, is_monitor, is_state, or_project, project_of, quality_of
 from dqlab.cli.shared import any_failure_is_status_2, show
 from dqlab.common.files import as_path
 from dqlab.io.options import ReadKeywords
@@ -72,9 +71,8 @@ def _opened(
     from dqlab.feeds.monitoring import saving
     from dqlab.feeds.monitoring.monitor import Monitor
 
-    if is_project(file, reading):
-        check_not_data(file, reading)
-        (project := project_at(file)).status()  # Reads the store, so that damage there is told now.
+    if project := project_of(file, reading):
+        project.status()  # Reads the store, so that damage there is told now.
         return project, None
     if file.lower().endswith((".yaml", ".yml")):
         check_not_data(file, reading)

@@ -10,7 +10,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.project.config import Config
 from dqlab.project.report import JudgedLoad
-from dqlab.project.store import OPEN, Backlog, Load, Result, Run, Store
+from dqlab.project.store import OPEN, Backlog, Load, Run, Store
 from dqlab.validation.results.outcome import STATUSES
 
 # A nightly run with two hours to spare, for a project whose runs have no rhythm yet.
@@ -23,10 +23,6 @@ _WORST_FIRST = ("failed", "missing", "error")
 _PREDICATES = {"failed": "failing", "missing": "overdue", "error": "in error"}
 
 
-def worst_first(results: list[Result]) -> list[Result]:
-    return sorted(results, key=lambda one: STATUSES.index(one.status))
-
-
 class ProjectStatus(display.Result):
     """What `Project.status` read in the store. The history is read when it is asked for.
 
@@ -37,7 +33,7 @@ class ProjectStatus(display.Result):
         are failing come first. A pipeline that records its jobs here is the table "job:NAME".
     failing
         For each table that has open loads: their number `loads`, their first night `since`, and the newest
-        `load` of the worst with its `results`.
+        `load` of the worst with its worst `result`.
     last_run
         The newest run, or None. It has no `exit_status` if it is going on or was stopped.
     due
@@ -57,9 +53,7 @@ class ProjectStatus(display.Result):
         names = [*config.tables, *(name for name in verdicts if name.startswith("job:"))]
         found = [backlogs[name] for name in dict.fromkeys(names) if name in backlogs]
         found.sort(key=lambda one: (_WORST_FIRST.index(one.load.status), -one.load.night.toordinal()))
-        self.failing: dict[str, Backlog] = {
-            one.load.table: one._replace(results=worst_first([*one.results])) for one in found
-        }
+        self.failing: dict[str, Backlog] = {one.load.table: one for one in found}
         self.tables: dict[str, str] = {name: one.load.status for name, one in self.failing.items()}
         for name in names:
             lacks_rules = name in config.tables and config.tables[name].rules is None
@@ -152,7 +146,8 @@ class ProjectStatus(display.Result):
         >>> status.judged(status.failing["orders"].load).results[0].rule
         'the table must be readable'
         """
-        return JudgedLoad(load, worst_first(self._store.load_results(load.id)))
+        results = self._store.load_results(load.id)
+        return JudgedLoad(load, sorted(results, key=lambda one: STATUSES.index(one.status)))
 
     def trend(
         self, table: str, fingerprint: str, since: dt.date | None = None, until: dt.date | None = None
@@ -173,8 +168,8 @@ class ProjectStatus(display.Result):
 
     def _table(self) -> pd.DataFrame:
         rows = [
-            (name, load.status, load.batch, results[0].rule if results else load.message)
-            for name, (_, _, load, results) in self.failing.items()
+            (name, load.status, load.batch, result.rule if result else load.message)
+            for name, (_, _, load, result) in self.failing.items()
         ]
         return pd.DataFrame(rows, columns=["table", "status", "load", "rule"]).map(display.printable)
 

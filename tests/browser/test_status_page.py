@@ -1,9 +1,14 @@
 """A project's status page in Chromium: as a file, served, and in a notebook."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 from status_helpers import HOSTILE, load, small_project
+from store_helpers import save
 from test_served import server, visit
+
+import dqlab
 
 
 @pytest.fixture
@@ -71,3 +76,24 @@ def test_the_owner_approves_a_load_in_a_notebook(notebook, project, tmp_path):
     expect(view.locator(".dq-verdict b")).to_have_text("refunds is overdue.")
     expect(cell(view, "orders", "approved")).to_have_count(2)
     assert project.status().tables["orders"] == "passed"
+
+
+def test_the_file_turns_to_earlier_nights_and_finds_a_table_among_many(browser, tmp_path):
+    names = [HOSTILE, "__proto__", *(f"table {at}" for at in range(12))]
+    (tmp_path / "dqlab.yaml").write_text(json.dumps({"version": 1, "tables": {name: {} for name in names}}))
+    project = dqlab.Project.load(tmp_path)
+    save(project.store, "old", "failed", table=HOSTILE)
+    for at in range(0, 60, 5):
+        save(project.store, str(at), table="__proto__", at=at)
+    project.export(path := tmp_path / "status.html")
+    with visit(browser, path.as_uri()) as page:
+        expect(page.locator('.dq-nights td[title="failed"]')).to_have_count(0)
+        page.locator(".dq-failing tr").click()
+        expect(page.locator(".dq-nights td[aria-current]")).to_have_attribute("title", "failed")
+        page.get_by_label("Find a table").fill("PROTO")
+        page.get_by_role("button", name="Later").click()
+        expect(page.locator(".dq-nights tbody tr:visible th[scope]")).to_have_text(["__proto__"])
+        page.locator(".dq-nights").press("End")
+        expect(page.locator(".dq-opened")).to_contain_text("25 Feb 2026")
+        page.get_by_label("Find a table").fill("nowhere")
+        expect(page.get_by_text("No table has that in its name.")).to_be_visible()

@@ -90,9 +90,9 @@ class Load(NewLoad):
 
 
 class Backlog(NamedTuple):
-    """A table's open loads: how many, their first night, and the newest of the worst with its results."""
+    """A table's open loads: how many, since which night, and the newest of the worst with a broken rule."""
 
     loads: int
     since: dt.date
     load: Load
-    results: Sequence[Result]
+    result: Result | None

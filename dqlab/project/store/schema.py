@@ -143,10 +143,11 @@ def select_loads(db: sqlite3.Connection, clauses: str, values: Sequence[object] 
 
 
 @decoding()
-def select_results(db: sqlite3.Connection, load: int) -> list[Result]:
+def select_results(db: sqlite3.Connection, load: int, *, only_worst: bool = False) -> list[Result]:
+    order = "status != 'failed', status != 'error', place LIMIT 1" if only_worst else "place"
     rows = db.execute(
-        """SELECT fingerprint, name, kind, columns, severity, status, tested, failing, reading, message,
-        sample FROM results JOIN rules ON rules.id = rule WHERE load = ? ORDER BY place""",
+        f"""SELECT fingerprint, name, kind, columns, severity, status, tested, failing, reading, message,
+        sample FROM results JOIN rules ON rules.id = rule WHERE load = ? ORDER BY {order}""",
         (load,),
     )
     found = []

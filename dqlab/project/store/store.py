@@ -212,7 +212,7 @@ class Store:
                     count,
                     dt.date.fromisoformat(since),
                     schema.select_loads(db, "WHERE id = ?", (number,))[0],
-                    schema.select_results(db, number),
+                    next(iter(schema.select_results(db, number, only_worst=True)), None),
                 )
                 for table, count, since, number in rows
             }

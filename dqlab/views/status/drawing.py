@@ -1,6 +1,7 @@
 """The parts of the status page. The live page and the file are drawn by the same calls."""
 
 import datetime as dt
+import functools
 import json
 
 from markupsafe import Markup
@@ -21,16 +22,16 @@ SIGNS = {
     "approved": "A",
     "unguarded": "○",
 }
-_CELLS = {
-    word: Markup('<td title="{}">{}</td>').format(word, sign)
-    for word, sign in (SIGNS | {f"was {status}": SIGNS[status] for status in OPEN}).items()
-}
-_BLANK = Markup("<td></td>")
+
+
+@functools.cache
+def _cell(outcome: str) -> Markup:
+    return HTML.cell(outcome)
 
 
 def _cells(outcomes: dict[tuple[str, dt.date], str], table: str, dates: list[dt.date]) -> Markup:
-    """Not in the template, which takes ten times as long for thousands of cells."""
-    return Markup("".join(_CELLS.get(outcomes.get((table, date), ""), _BLANK) for date in dates))
+    """Each kind of cell is drawn once, as a grid has thousands."""
+    return Markup().join(_cell(outcomes.get((table, date), "")) for date in dates)
 
 
 def _months(dates: list[dt.date]) -> dict[dt.date, int]:

@@ -120,7 +120,7 @@ class _StatusFile:
                 return
 
     def _by_urgency(self) -> Iterator[list[tuple[str, dt.date]]]:
-        """What is failing now; each table's last night; the other nights with news; and the quiet ones."""
+        """What is failing now; each table's last night and the other nights with news; and the quiet ones."""
         outcomes: dict[tuple[str, dt.date], str] = {}
         for page in range(len(self._pages)):
             outcomes |= self._reading.outcomes(page)
@@ -128,8 +128,7 @@ class _StatusFile:
         last = {table: (table, date) for table, date in reversed(newest)}
         for group in (
             [(name, own.load.night) for name, own in self._reading.failing.items()],
-            last.values(),
-            [place for place in newest if outcomes[place] not in _PLAIN],
+            dict.fromkeys([*last.values(), *(place for place in newest if outcomes[place] not in _PLAIN)]),
             newest,
         ):
             yield [place for place in group if _key(*place) not in self._nights]

@@ -167,7 +167,7 @@ class StatusPage(Component):
         if self._rule not in night.results:
             self._rule = night.first_rule
         may_approve = self._gate.is_open and self._approver.job is None
-        parts = {"night": HTML.night(reading, night, may_approve, self._confirming)}
+        parts: dict[str, str] = {"night": HTML.night(reading, night, may_approve, self._confirming)}
         parts |= drawing.rule(night, self._rule)
         if not self._rule:
             return parts

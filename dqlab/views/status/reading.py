@@ -10,7 +10,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.project import checks
 from dqlab.project.report import JudgedLoad
-from dqlab.project.store import Result
+from dqlab.project.store import Load, Result
 from dqlab.validation.results.outcome import PASSED
 
 if TYPE_CHECKING:
@@ -58,7 +58,7 @@ class StatusViewModel:
         self.name = display.printable(project.path.resolve().parent.name or "Project")
         self.pages = -(-len(self.status.calendar) // PAGE_NIGHTS)
         self.failing = {
-            name: own._replace(**self._shown(JudgedLoad(own.load, own.results[:1]))._asdict())
+            name: own._replace(load=self._load(own.load), result=own.result and self._result(own.result))
             for name, own in self.status.failing.items()
         }
 
@@ -82,7 +82,10 @@ class StatusViewModel:
 
     def night(self, table: str, date: dt.date) -> Night:
         loads = self.status.loads(table, date)
-        shown = [self._shown(self.status.judged(load)) for load in loads[:MOST_LOADS]]
+        shown = [
+            JudgedLoad(self._load(load), list(map(self._result, results)))
+            for load, results in map(self.status.judged, loads[:MOST_LOADS])
+        ]
         return Night(table, date, shown, len(loads))
 
     def trend(self, table: str, result: Result, page: int) -> pd.DataFrame:
@@ -92,17 +95,15 @@ class StatusViewModel:
             return found
         return found.assign(observed=None, low=None, high=None)
 
-    def _shown(self, judged: JudgedLoad) -> JudgedLoad:
-        if self.values:
-            return judged
+    def _load(self, load: Load) -> Load:
         # A load of a database is named by its newest time, and an error may quote a row.
-        load = replace(judged.load, batch=judged.load.batch and f"load {judged.load.id}", message="")
-        return JudgedLoad(load, list(map(_without_values, judged.results)))
+        return load if self.values else replace(load, batch=load.batch and f"load {load.id}", message="")
+
+    def _result(self, result: Result) -> Result:
+        return result if self.values or result.kind in _FREE_OF_VALUES else _without_values(result)
 
 
 def _without_values(result: Result) -> Result:
-    if result.kind in _FREE_OF_VALUES:
-        return result
     is_own_check = result.fingerprint.partition(":")[0] == result.kind
     labels = display.listing([display.cell(str(label)) for label in result.columns])
     rule = result.rule if is_own_check else f"{labels or 'the table'}: {result.kind.replace('_', ' ')}"

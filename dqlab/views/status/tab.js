@@ -56,7 +56,13 @@ BEHAVIOURS.project = ({ root, parts, box, act }) => {
     line.textContent = `, ${minutes ? new Intl.RelativeTimeFormat("en").format(Math.round(minutes / size), unit) : "just now"}`;
     warning.hidden = Date.now() <= warning.dataset.due;
   }
-  const clock = setInterval(() => (root.isConnected ? age() : clearInterval(clock)), 60_000);
+  // Only while it is in sight, so that a view which is gone leaves no timer behind.
+  let clock;
+  new IntersectionObserver((seen) => {
+    clearInterval(clock);
+    if (seen.at(-1).isIntersecting) clock = setInterval(age, 60_000);
+    age();
+  }).observe(root);
 
   function paintTrend() {
     const params = [{ name: "selected", value: JSON.parse(parts.selected || "[]")[1] ?? "" }];
