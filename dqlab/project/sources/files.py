@@ -5,7 +5,7 @@ import operator
 import os
 import re
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
@@ -22,11 +22,15 @@ from dqlab.io.sources import locating
 from dqlab.io.sources.stored import Stored
 from dqlab.project.config import TableConfig
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten, date_in
-from dqlab.project.store import ACCEPTED, Load, SourceVersion, Store, TableWriter
+from dqlab.project.sources.listing import Listing
+from dqlab.project.store import ACCEPTED, OPEN, Load, SourceVersion, Store, TableWriter
 
 # What uploaders call a file until it is whole.
 _UNFINISHED = re.compile(r"(?i)\.(te?mp|part|partial|filepart|crdownload|inprogress|_copying_)$")
 _UNSEEN = SourceVersion("", "")
+_YEAR_LAST = re.compile(r"(?<!\d)(\d\d?[-_.]\d\d?[-_.]|\d{4})(19|20)\d\d(?!\d)")
+# Corrections are mostly of the latest loads, so their files are looked at in every run.
+_RECENT_LOADS = 31
 _WILDCARD = re.compile(r"[*?\[]")
 
 
@@ -55,23 +59,25 @@ class FileSource(LoadSource):
         return self._is_one_file if self.config.snapshot is None else self.config.snapshot
 
     def arrivals(self) -> Iterator[Arrival]:
-        known, touched = self._store.sources(self._writer.table, self._signatures), dict[str, SourceVersion]()
-        if not self._signatures and not self._latest():
+        signatures = self._signatures()
+        if not signatures and self.cursor is None and not self._latest():
             raise errors.MissingFile(f"Cannot read {self.config.source}: no file matches.")
-        same = [
-            batch for batch, own in self._signatures.items() if own and own == known.get(batch, _UNSEEN)[0]
-        ]
-        if not (changed := self._signatures.keys() - same):
-            return
-        found = []
+        known = self._store.sources(self._writer.table, signatures)
+        if changed := _changed(signatures, known):
+            yield from self._new(changed, known)
+            changed = _changed(changed, self._store.sources(self._writer.table, changed))
+        self.cursor = None if self._listing is None else self._listing.cursor(waiting=changed)
+
+    def _new(self, changed: Mapping[str, str], known: Mapping[str, SourceVersion]) -> Iterator[Arrival]:
+        found, touched = [], dict[str, SourceVersion]()
         newest = date_in(latest[0].batch) if self.is_snapshot and (latest := self._latest()) else None
         # One file that is known to be data shows which of the others are.
-        sample = next(([batch] for batch in reversed(same) if known[batch].digest), [])
+        sample = [batch for batch, own in known.items() if own.digest and batch not in changed][-1:]
         files = self._located([*changed, *sample])
         endings = {Path(batch).suffix for batch in files}
         for batch in changed if files else ():
             if Path(batch).suffix not in endings:  # It stays no data when the data has been moved on.
-                touched[batch] = SourceVersion(self._signatures[batch], "")
+                touched[batch] = SourceVersion(changed[batch], "")
         for batch, file in files.items():
             if batch not in changed or not self._has_settled(arrival := self._arrival(batch, file)):
                 continue
@@ -83,12 +89,11 @@ class FileSource(LoadSource):
                 found.append(arrival)
         if touched:
             self._writer.remember(touched)
-        if all(one.named is not None for one in found):
-            found.sort(key=operator.attrgetter("named"))
+        found = _in_order(found)
         yield from (replace(one, is_followed=one is not found[-1]) for one in found)
 
     def again(self, load: Load) -> Arrival | None:
-        file = self._located([load.source]).get(load.source) if load.source in self._signatures else None
+        file = self._located([load.source]).get(load.source) if self._is_there(load.source) else None
         if file is None:
             return None
         arrival = self._arrival(load.source, file)
@@ -99,7 +104,7 @@ class FileSource(LoadSource):
         )
 
     def is_withdrawn(self, load: Load) -> bool:
-        return bool(load.source) and load.source not in self._signatures
+        return bool(load.source) and not self._is_there(load.source)
 
     def hide(self, message: str) -> str:
         if self._has_variables or not self._is_local:
@@ -115,12 +120,22 @@ class FileSource(LoadSource):
         return not os.path.isdir(self._root) and (os.path.exists(self._root) or bool(Path(self._root).suffix))
 
     @cached_property
+    def _listing(self) -> Listing | None:
+        is_folder = self._is_local and os.path.isdir(self._root)
+        return Listing(self._root, self._pattern or "**/*") if is_folder else None
+
+    def _is_there(self, batch: str) -> bool:
+        return batch in (self._all if self._listing is None else self._listing)
+
     def _signatures(self) -> dict[str, str]:
-        """Of all that fits, whether it is data or not. This is all that a run does for an old file."""
-        if not self._is_local or not os.path.isdir(self._root):
+        """Of the files that this run looks at, whether they are data or not."""
+        if self._listing is None:
             return {batch: _signature(file) for batch, file in self._all.items()}
-        found = {}
-        for batch in glob.iglob(self._pattern or "**/*", root_dir=self._root, recursive=True):
+        found, always = {}, []
+        if self.cursor is not None:
+            always += self._store.loads(self._writer.table, statuses=OPEN)
+            always += self._store.loads(self._writer.table, statuses=ACCEPTED, last=_RECENT_LOADS)
+        for batch in self._listing.due(self.cursor, [load.source for load in always]):
             try:
                 status = os.stat(f"{self._root}/{batch}")
             except OSError:  # A broken link is reported when it is read.
@@ -128,7 +143,7 @@ class FileSource(LoadSource):
                 continue
             if stat.S_ISREG(status.st_mode):
                 found[batch] = f"{status.st_size} {status.st_mtime_ns}"
-        return found if os.sep == "/" else {batch.replace(os.sep, "/"): own for batch, own in found.items()}
+        return found
 
     @cached_property
     def _all(self) -> dict[str, Stored]:
@@ -190,6 +205,25 @@ class FileSource(LoadSource):
         finally:
             if _signature(file) != signature:
                 raise StillBeingWritten
+
+
+def _changed(signatures: Mapping[str, str], known: Mapping[str, SourceVersion]) -> dict[str, str]:
+    return {
+        batch: own
+        for batch, own in signatures.items()
+        if not own or own != known.get(batch, _UNSEEN).signature
+    }
+
+
+def _in_order(found: list[Arrival]) -> list[Arrival]:
+    """By the dates in their names, or as they are numbered, or else by the files' times."""
+    if all(one.named is not None for one in found):
+        return sorted(found, key=operator.attrgetter("named"))
+    forms = {re.sub(r"\d+", "0", one.source) for one in found}
+    is_numbered = len(forms) == 1 and not all(_YEAR_LAST.search(one.source) for one in found)
+    if is_numbered or any(one.written is None for one in found):
+        return found
+    return sorted(found, key=operator.attrgetter("written"))
 
 
 def _signature(file: Stored) -> str:
