@@ -10,8 +10,10 @@ import xxhash
 
 from dqlab.common import errors
 from dqlab.project.config import TableConfig
+from dqlab.validation.contracts import reading
 from dqlab.validation.executor.stored_keys import foreign_table_of, key_of
 from dqlab.validation.rule import Rule
+from dqlab.validation.rule_files.rule_file import FILE
 from dqlab.validation.suite import Suite
 
 
@@ -47,7 +49,7 @@ class TablePlan:
 
 def planned(tables: Mapping[str, TableConfig], folder: Path) -> dict[str, TablePlan]:
     """Parents come before their children. In a circle, the config's order decides."""
-    plans = {name: _plan(name, config, folder) for name, config in tables.items()}
+    plans = {name: _plan(name, tables, folder) for name in tables}
     for plan in plans.values():
         for foreign in filter(None, map(foreign_table_of, plan.rules)):
             if foreign.name in plans:
@@ -67,12 +69,27 @@ def planned(tables: Mapping[str, TableConfig], folder: Path) -> dict[str, TableP
     return ordered
 
 
-def _plan(name: str, config: TableConfig, folder: Path) -> TablePlan:
-    if config.rules is None:
+def _plan(name: str, tables: Mapping[str, TableConfig], folder: Path) -> TablePlan:
+    if (config := tables[name]).rules is None:
         return TablePlan(name, config)
+    path = folder / Path(config.rules).expanduser()
     try:
-        return TablePlan(
-            name, config, tuple(Suite.load(folder / Path(config.rules).expanduser(), table=name))
-        )
+        rules = tuple(_with_known_parent(rule, path, tables) for rule in Suite.load(path, table=name))
     except errors.Error as error:
         return TablePlan(name, config, problem=str(error).replace(f"{folder}/", ""))
+    return TablePlan(name, config, rules)
+
+
+def _with_known_parent(rule: Rule, path: Path, tables: Mapping[str, TableConfig]) -> Rule:
+    """A contract has several names for a table. A project may use any, as its own or after a #."""
+    if (foreign := foreign_table_of(rule)) is None or foreign.name in tables:
+        return rule
+    if not reading.is_contract(content := FILE.read(reading.file_and_table(path)[0])):
+        return rule
+    names = reading.names_of(content, foreign.name)
+    fitting = [
+        name
+        for name, config in tables.items()
+        if names & {name.casefold(), (config.rules or "").partition("#")[2].casefold()}
+    ]
+    return rule.replace(table=fitting[0]) if len(fitting) == 1 else rule

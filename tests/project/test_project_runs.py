@@ -289,6 +289,21 @@ def test_the_values_of_several_columns_are_named_in_their_order(tmp_path):
     assert "Values of customer, qty: 1, 30. Rows: 1" in repr(shop.check())
 
 
+@pytest.mark.parametrize(("parent", "chosen"), [("customers", ""), ("dim_c", ""), ("people", "#Customers")])
+def test_a_contract_s_parent_is_found_under_the_project_s_name(tmp_path, parent, chosen):
+    config = CONFIG.replace("customers:", f"{parent}:").replace("customers.yaml", f"'c.yaml{chosen}'")
+    shop = Shop(tmp_path, config.replace("orders.yaml", "c.yaml"))
+    (tmp_path / "c.yaml").write_text(
+        "apiVersion: v3.1.0\nschema:\n"
+        "- {name: Orders, properties: [{name: customer, relationships: [{to: Customers.id}]}]}\n"
+        "- {name: Customers, physicalName: dim_c, properties: [{name: id, primaryKey: true}]}\n"
+    )
+    shop.send(0)
+    shop.send(1, night(1, customer=77))
+    run = shop.check()
+    assert (broken(run), broken(run, "error")) == ([("n1.csv", "foreign_key")], [])
+
+
 def test_no_load_is_awaited_on_a_day_off(tmp_path):
     shop = Shop(tmp_path, CONFIG.replace("time: at", "time: at, max_age: 20h, days_off: [Sun, Mon]"))
 

@@ -11,6 +11,7 @@ from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule, make
 
 ENGINE = "dqlab"
+NAMING = ("name", "physicalName", "id")
 VARIABLE = re.compile(r"\$\{\w+(:-[^}]*)?\}")
 # What any part of a contract may have that demands nothing of the data.
 DESCRIPTIVE = frozenset({
@@ -99,7 +100,7 @@ def label_of(column: Section) -> str:
 
 def named(elements: list[Section], name: str) -> Section | None:
     for spelled in (str, str.casefold):
-        for key in ("name", "physicalName", "id"):
+        for key in NAMING:
             for element in elements:
                 if spelled(text(element, key)) == spelled(name):
                     return element

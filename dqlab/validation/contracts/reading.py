@@ -89,6 +89,13 @@ def read(content: str, source: object, table: str | None, *, must_match: bool) -
     return ContractRules(rules, [words for _, words in sorted(found.skipped)], [*dict.fromkeys(found.notes)])
 
 
+def names_of(content: str, table: str) -> set[str]:
+    """All that a contract calls one of its tables, in lower case."""
+    found = document.named(sections(_top(content), "schema"), table)
+    own = [] if found is None else [text(found, key) for key in document.NAMING]
+    return {name.casefold() for name in (table, *own) if name}
+
+
 def _top(content: str) -> Section:
     top = parse(content.removeprefix("\ufeff")) if "apiVersion" in content else None
     if not isinstance(top, Section) or "apiVersion" not in top:
