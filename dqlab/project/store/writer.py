@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
@@ -15,7 +15,8 @@ from dqlab.project.store.records import OPEN, Load, NewLoad, Result, Run, Source
 from dqlab.validation.results.outcome import WARNED
 
 # For each key's name, the 64-bit hashes of a load's rows.
-KeyHashes: TypeAlias = Mapping[str, np.ndarray]
+# Those of a large load come in parts.
+KeyHashes: TypeAlias = Mapping[str, np.ndarray | Iterable[np.ndarray]]
 _LONGEST_MESSAGE = 2000
 
 
@@ -184,7 +185,8 @@ class TableWriter:
             db.execute("INSERT OR REPLACE INTO states VALUES (?, ?, ?)", (self.table, checksum(state), state))
         for load, by_name in hashes.items():
             for name, own in by_name.items():
-                keys.add(db, self.table, name, load, own)
+                for part in [own] if isinstance(own, np.ndarray) else own:
+                    keys.add(db, self.table, name, load, part)
 
 
 def checksum(content: bytes) -> str:
