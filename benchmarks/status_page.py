@@ -1,6 +1,6 @@
-"""The status page of 100 tables after 1,000 nightly runs: how soon it opens, and the size of its file.
+"""The status page of 100 tables after 1,000 runs: how soon it opens, and the size of its file.
 
-    python benchmarks/status_page.py [--failed 0.01 0.5] [--browser]
+    python benchmarks/status_page.py [--failed 0.01 0.5] [--pause 1D] [--browser]
 
 Two loads are really checked, one that passes and one that fails with wide rows. All others are copies of
 those in the store. With --browser it is timed in JupyterLab beside `flights.dq`, and as a file, by the
@@ -41,19 +41,19 @@ def checked_twice(folder: Path) -> dqlab.Project:
     return project
 
 
-def grown(folder: Path, failed: float) -> dqlab.Project:
+def grown(folder: Path, failed: float, pause: str = "1D") -> dqlab.Project:
     """`failed` is the share of loads that fail. None of them is ever corrected."""
     project, random = checked_twice(folder), np.random.default_rng(0)
     with closing(sqlite3.connect(project.store.path)) as db, db:
         for run in range(3, RUNS + 3):
-            now = FIRST + pd.Timedelta(days=run)
+            now = FIRST + run * pd.Timedelta(pause)
             stamp, night = now.value // 1000, now.date().isoformat()
             db.execute("INSERT INTO runs VALUES (?, ?, 'check', 0)", (run, stamp))
             for at, fails in enumerate((random.random(TABLES) < failed).tolist()):
                 number = db.execute(
                     """INSERT INTO loads SELECT NULL, ?, ?, ?, ?, ?, row_count, source, signature, digest,
                     verdict, status, message, details, content, warnings, 0 FROM loads WHERE id = ?""",
-                    (f"table_{at}", night, run, stamp, night, 1 + fails),
+                    (f"table_{at}", str(now), run, stamp, night, 1 + fails),
                 ).lastrowid
                 db.execute(
                     """INSERT INTO results SELECT ?, place, rule, status, tested, failing, reading, message,
@@ -114,11 +114,12 @@ def in_browser(folder: Path) -> dict[str, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--failed", type=float, nargs="+", default=[0.01, 0.5])
+    parser.add_argument("--pause", default="1D", help="between two runs")
     parser.add_argument("--browser", action="store_true")
     given = parser.parse_args()
     for failed in given.failed:
         with tempfile.TemporaryDirectory() as folder:
-            project, file = grown(Path(folder), failed), Path(folder, "status.html")
+            project, file = grown(Path(folder), failed, given.pause), Path(folder, "status.html")
             start = time.process_time()
             project.export(file)
             took = {"export": time.process_time() - start}

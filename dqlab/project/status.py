@@ -109,6 +109,13 @@ class ProjectStatus(display.Result):
         The outcome is "failed", "missing", "error", "approved", "corrected", "warned", "unguarded" or
         "passed". One of the first three that is not open was discarded, or is over since a later night.
 
+        Parameters
+        ----------
+        since
+            The first night, if not the first of all.
+        until
+            The last night, if not the latest.
+
         Examples
         --------
         >>> from pathlib import Path
@@ -124,6 +131,13 @@ class ProjectStatus(display.Result):
     def loads(self, table: str, night: dt.date) -> list[Load]:
         """A night's loads: the open ones, then those that had failed, then the others, each newest first.
 
+        Parameters
+        ----------
+        table
+            The table's name.
+        night
+            A date of the `calendar`.
+
         Examples
         --------
         >>> from pathlib import Path
@@ -136,6 +150,11 @@ class ProjectStatus(display.Result):
 
     def judged(self, load: Load) -> JudgedLoad:
         """A load with its results, worst first. One that failed has a `sample` of its rows.
+
+        Parameters
+        ----------
+        load
+            One from `loads` or `failing`.
 
         Examples
         --------
@@ -153,6 +172,17 @@ class ProjectStatus(display.Result):
         self, table: str, fingerprint: str, since: dt.date | None = None, until: dt.date | None = None
     ) -> pd.DataFrame:
         """The rows of `Project.results` for one rule, with its band from `low` to `high`.
+
+        Parameters
+        ----------
+        table
+            The table's name.
+        fingerprint
+            The rule's, as each of its results has it.
+        since
+            The first night, if not the first of all.
+        until
+            The last night, if not the latest.
 
         Examples
         --------
