@@ -56,6 +56,7 @@ nav:
       - how-to/clean.md
       - how-to/impute.md
       - how-to/large-data.md
+      - how-to/database.md
       - how-to/monitor.md
       - how-to/share.md
       - how-to/extend.md
@@ -82,6 +83,7 @@ nav:
           - reference/values.md
           - reference/sources.md
           - reference/scanning.md
+          - reference/databases.md
       - Profiling:
           - reference/state.md
           - reference/metrics.md

@@ -18,6 +18,7 @@ from dqlab.common import display, errors
 from dqlab.common.files import FileVersions, as_path
 from dqlab.common.types import Columns, DurationLike, FilePath, Json, TableLike, TimeLike
 from dqlab.engines.sources import Source
+from dqlab.engines.sql.connect import is_database_table
 from dqlab.metrics.scope import groups_of
 from dqlab.quality.anomalies import AnomalyMethods, OutlierTest, Watch
 from dqlab.quality.imputation import ImputationMethods
@@ -41,6 +42,7 @@ from dqlab.validation.accepted import rulebook
 if TYPE_CHECKING:
     import altair as alt
 
+    from dqlab.engines.sql.table import DatabaseTable
     from dqlab.repair.cleaning import Cleaning
     from dqlab.repair.fix import Fix
     from dqlab.repair.fixes import Fixes
@@ -73,7 +75,8 @@ class DataQuality(
     Parameters
     ----------
     data
-        A pandas or polars frame, or anything that offers an Arrow stream. It is never changed.
+        A pandas or polars frame, anything that offers an Arrow stream, or a table from `dqlab.connect`.
+        It is never changed.
     time
         The time column, or "index". "auto" takes a DatetimeIndex, or else the only column of
         timestamps. With None, the windows are the appended batches.
@@ -119,7 +122,7 @@ class DataQuality(
     @_suggests_spelling
     def __init__(
         self,
-        data: TableLike | None = None,
+        data: TableLike | DatabaseTable | None = None,
         *,
         time: Hashable = Options.time,
         window: DurationLike = Options.window,
@@ -139,7 +142,11 @@ class DataQuality(
     ) -> None:
         state = State(options=Options().changed(options_among(locals())))
         check_names(state.options)
-        self._holder = StateRef(state if data is None else state.synced(data))
+        if is_database_table(data):
+            self._holder = StateRef(state)
+            self._holder.follow_anew(data.unread().engine)
+        else:
+            self._holder = StateRef(state if data is None else state.synced(data))
         self._tracker = Tracker(self._holder)
 
     @classmethod
@@ -285,13 +292,13 @@ class DataQuality(
         self._holder.change(lambda state: recording.appended(state, batch, batch_id))
         return self
 
-    def sync(self, new_version: TableLike) -> Self:
+    def sync(self, new_version: TableLike | DatabaseTable) -> Self:
         """Replace all the data. Only the blocks of rows that changed are scanned again.
 
         Parameters
         ----------
         new_version
-            The whole table as it is now.
+            The whole table as it is now. A table in a database is read again.
 
         Examples
         --------
@@ -299,7 +306,10 @@ class DataQuality(
         >>> dq.sync(pd.DataFrame({"price": [2, 8]})).metric("mean", "price")
         5.0
         """
-        self._holder.change(lambda state: state.synced(new_version), new_base=new_version)
+        if is_database_table(new_version):
+            self._holder.follow_anew(new_version.refresh().engine)
+        else:
+            self._holder.change(lambda state: state.synced(new_version), new_base=new_version)
         return self
 
     @consistent

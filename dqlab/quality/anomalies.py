@@ -12,6 +12,7 @@ from dqlab.anomalies.explanation import Explanation
 from dqlab.anomalies.timestamps import Timestamps
 from dqlab.anomalies.weights import Weights
 from dqlab.common.types import Columns, TableLike
+from dqlab.engines.sql.connect import is_database_table
 from dqlab.metrics.definition import checked_size
 from dqlab.metrics.request import request_for
 from dqlab.metrics.scope import ALL, Scope
@@ -200,8 +201,11 @@ class AnomalyMethods(HasState):
         >>> bool(drift.loc["temp", "drifted"])
         True
         """
-        reference = other._state if isinstance(other, HasState) else other
-        return drift.drift(self._state, reference, (start, end), (reference_start, reference_end), group)
+        spans = (start, end), (reference_start, reference_end)
+        given = other.dq if is_database_table(other) else other
+        if not isinstance(given, HasState):
+            return drift.drift(self._state, given, *spans, group)
+        return given._holder.consistently(lambda: drift.drift(self._state, given._state, *spans, group))
 
     @consistent
     def timestamps(self, *, group: Hashable = ALL) -> Timestamps:

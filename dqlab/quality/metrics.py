@@ -3,6 +3,7 @@
 from __future__ import annotations  # help() then shows the types by their short names.
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +26,9 @@ from dqlab.metrics.series import missing_map
 from dqlab.quality import sampled
 from dqlab.quality.base import Bound, MetricLike
 from dqlab.refresh import history
+from dqlab.state.finer_windows import fitted_to
 from dqlab.state.holder import HasState, consistent
+from dqlab.summaries.windows import Width
 from dqlab.validation.accepted.compliance import scored_rules
 
 
@@ -174,6 +177,9 @@ class MetricMethods(HasState):
         state = self._state
         request = request_for(metric, columns, options, state.schema)
         scope = Scope.of(state, start, end, group)
+        if scope.is_ranged and weighted is None:
+            state = fitted_to(state, (scope.start, scope.end))
+            scope = replace(scope, layout=state.layout)
         work = partial(measuring.measure, state, request, scope, weighted, exact=exact)
         return history.of_metric(state, request, options, work, by_window=not scope.is_everything)
 
@@ -291,6 +297,10 @@ class MetricMethods(HasState):
         state = self._state
         request = request_for(metric, columns, options, state.schema)
         scope = Scope.of(state, start, end, group)
+        if not (isinstance(every, str) and every == "batch") and state.layout.width:
+            width = state.layout.width if every is None else Width.parse(every, "every")
+            state, every = fitted_to(state, (scope.start, scope.end), width), str(width)
+            scope = replace(scope, layout=state.layout)
         work = partial(series.series, state, request, scope, every, exact=exact)
         return history.of_metric(state, request, options, work, by_window=True)
 

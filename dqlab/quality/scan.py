@@ -9,20 +9,24 @@ from dqlab.common import display, errors
 from dqlab.common.types import Columns, DurationLike, FilePath
 from dqlab.detectors.losses import lost_in_reading
 from dqlab.engines import sources
+from dqlab.engines.sql.connect import is_database_table
 from dqlab.io import OPTIONS
 from dqlab.io.options import ReadKeywords
 from dqlab.quality import DataQuality
 from dqlab.quality.anomalies import OutlierTest, Watch
 from dqlab.state.options import Options, options_among
 from dqlab.state.scanning import state_of
+from dqlab.state.state import State
 
 if TYPE_CHECKING:
     from dask.dataframe import DataFrame as DaskFrame
     from distributed import Client
 
+    from dqlab.engines.sql.table import DatabaseTable
+
 
 def scan(
-    source: "FilePath | Sequence[FilePath] | DaskFrame",
+    source: "FilePath | Sequence[FilePath] | DaskFrame | DatabaseTable",
     *,
     client: "Client | None" = None,
     time: Hashable = Options.time,
@@ -49,7 +53,8 @@ def scan(
     Parameters
     ----------
     source
-        What `read` takes (a file, a glob, a folder, a URL, a list of those or a query), or a Dask dataframe.
+        What `read` takes (a file, a glob, a folder, a URL, a list of those or a query), a Dask dataframe,
+        or a table from `dqlab.connect`.
     client
         A `dask.distributed.Client`, whose workers then do the work.
     time, window, window_rows, tz, by, key
@@ -79,6 +84,10 @@ def scan(
     check_names(chosen)
     for name in reading.keys() - set(OPTIONS):
         raise errors.BadType(str(errors.unknown("option", name, [*chosen.given(), *OPTIONS, "client"])))
+    if is_database_table(source):
+        for name in [*reading, *(["client"] if client else [])]:
+            raise errors.BadType(f"{name}= is for reading files, and this is a table in a database.")
+        return DataQuality._of(State(options=chosen)).sync(source.unread())
     if hasattr(source, "__arrow_c_stream__") and not sources.is_dask_frame(source):
         raise errors.BadType(
             "scan takes files or a Dask dataframe. For a table, use dqlab.DataQuality(table)."

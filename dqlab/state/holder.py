@@ -80,6 +80,14 @@ class StateRef:
                     return self.change(lambda _: state)
         return self.change(lambda state: state.configured(given))
 
+    def follow_anew(self, source: Source) -> None:
+        """All the data makes way for that of a source."""
+        with self._lock:
+            blank = self._state.synced(pd.DataFrame())
+            state = scanning.rescanned(blank, source, blank.options)
+            self._watch, self.source, self._scanned_version = None, source, source.version
+            self.change(lambda _: state)
+
     def consistently(self, work: Callable[[], T]) -> T:
         """With all its queries in one snapshot, if it follows a table in a database."""
         if not is_sql_engine(source := self.source):

@@ -229,3 +229,25 @@ def test_cells_of_a_large_table_are_checked_in_a_sample(sandbox, monkeypatch):
     found = sandbox.load("t", frame).dq.configure(keep_rows=0).findings()
     assert [one.kind for one in found] == [one.kind for one in frame.dq.findings()] != []
     assert "of the 6,000 rows.)" in repr(found)
+
+
+def test_ranges_and_shorter_windows_need_no_rows(sandbox):
+    table = sandbox.load("t", awkward(4).select(["at", "y"]))
+    ours, memory = (
+        dqlab.scan(table, keep_rows=0, tz="Europe/Rome"),
+        dqlab.DataQuality(table.to_frame(), tz="Europe/Rome"),
+    )
+    span = {"start": "2023-10-27 06:30", "end": "2023-11-02 17:00"}
+    assert ours.metric("median", "y", **span) == memory.metric("median", "y", **span)
+    for asked in ({"every": "1h"}, {"every": "36h"}, {"every": "1W"}, span, {"every": "6h", **span}):
+        assert_same(ours.series("mean", "y", **asked), memory.series("mean", "y", **asked))
+    assert (ours.options.window, ours.has_rows) == ("1D", False)
+
+
+def test_a_table_stands_for_a_frame(sandbox):
+    table = sandbox.load("t", awkward(5).select(["at", "y", "shop"]))
+    frame, dq = table.to_frame(), dqlab.DataQuality(table, by="shop")
+    assert_same(dq.drift(table.where("y > 0")), frame.dq.drift(frame[frame.y > 0]))
+    dq.append(frame)
+    sandbox.execute("delete from t where y > 0")
+    assert (dq.sync(table).metric("rows"), dq.options.by) == ((frame.y <= 0).sum(), ("shop",))

@@ -23,8 +23,8 @@ T = TypeVar("T")
 class _Abandoned(BaseException):
     """Ends a call. A check that fails with an Exception would be listed as not made, and that remembered."""
 
-    def __init__(self, problem: errors.Error | None) -> None:
-        self.problem = problem
+    def __init__(self, engine: "SqlEngine", problem: errors.Error | None) -> None:
+        self.engine, self.problem = engine, problem
 
 
 class _Call(threading.local):
@@ -76,10 +76,12 @@ class SqlEngine(Source):
                 try:
                     return work()
                 except _Abandoned as end:
-                    if end.problem is not None:
+                    if end.engine is not self or end.problem is not None:
                         raise
                 return work()
         except _Abandoned as end:
+            if end.engine is not self:
+                raise
             raise end.problem or self._changed() from None
         finally:
             self._call.stack = self._call.checked = None
@@ -95,13 +97,13 @@ class SqlEngine(Source):
                 if not is_known and version and rows.fingerprint(version.table) != version.fingerprint:
                     if version is self._latest:
                         self.forget()
-                    raise self._changed() if call.stack is None else _Abandoned(None)
+                    raise self._changed() if call.stack is None else _Abandoned(self, None)
                 call.checked = version
                 yield
         except errors.DatabaseProblem as problem:
             if call.stack is None:
                 raise
-            raise _Abandoned(problem) from None
+            raise _Abandoned(self, problem) from None
 
     def _changed(self) -> errors.Error:
         return errors.DatabaseProblem(f"{self.data.name} has changed since it was read. Ask again.")

@@ -34,7 +34,12 @@ def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
     if (dialect := table.database.dialect) == SQLITE:
         marks = template("(SELECT data_version FROM pragma_data_version) || ' ' || total_changes()")
     else:
-        marks = exp.cast(call("sum", _hash(dialect, _comparable(table, as_stored=True))), "text")
+        # PostgreSQL writes a changed row anew, with the number of its transaction. That is quicker to hash.
+        is_versioned = dialect == POSTGRES and table.row_id
+        parts = (
+            [building.column("xmin"), *table.row_id] if is_versioned else _comparable(table, as_stored=True)
+        )
+        marks = exp.cast(call("sum", _hash(dialect, parts)), "text")
     with table.scanning():
         [(count, mark)] = table.database.records(table.select(_COUNT, marks))
     assert isinstance(count, int)

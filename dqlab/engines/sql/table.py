@@ -94,7 +94,8 @@ class DatabaseTable:
         return DatabaseTable(self.database, self.name, self._source, self._entry, (self, condition))
 
     @cached_property
-    def _engine(self) -> "SqlEngine":
+    def engine(self) -> "SqlEngine":
+        """What `dq` reads through."""
         from dqlab.engines.sql.engine import SqlEngine
 
         return SqlEngine(self)
@@ -107,7 +108,7 @@ class DatabaseTable:
         finds that the table has changed.
         """
         # The layers above the engines add what a DataQuality can do.
-        quality: DataQuality = importlib.import_module("dqlab.quality").following(self._engine)
+        quality: DataQuality = importlib.import_module("dqlab.quality").following(self.engine)
         return quality
 
     def refresh(self) -> "DatabaseTable":
@@ -116,7 +117,7 @@ class DatabaseTable:
             vars(self).pop(name, None)
         if self._narrowed:
             self._narrowed = self._narrowed[0].unread(), self._narrowed[1]
-        self._engine.forget()
+        self.engine.forget()
         return self
 
     def unread(self) -> "DatabaseTable":
