@@ -12,7 +12,7 @@ import numpy as np
 from dqlab.common import parallel
 from dqlab.summaries.by_cell import CellsAggregator, CellSummary
 from dqlab.summaries.cells import placement
-from dqlab.summaries.request import Job, SummaryRequest, run_jobs
+from dqlab.summaries.request import Job, SummaryRequest, run_jobs, scan_together
 from dqlab.table.hashing import fingerprint, hash_values
 from dqlab.table.labels import ColumnKey
 from dqlab.table.schema import Schema
@@ -66,10 +66,25 @@ class Base:
     def _by_blocks(self, needs: Sequence[SummaryRequest]) -> dict[SummaryRequest, list[object]]:
         fresh: dict[SummaryRequest, dict[Hashable, object]] = {need: {} for need in needs}
 
+        pairs = [need for need in needs if len(need.columns) == 2 and not need.scanner.is_users]
+
+        def scan_pairs(number: int) -> None:
+            """They share their columns' work. A failure comes again when its pair is scanned alone."""
+            contents = {need: self._content(need, number) for need in pairs}
+            new = [need for need in pairs if contents[need] not in self._memory.get(need, {})]
+            for need, found in scan_together(self.table.slice(*self._spans[number]), new).items():
+                fresh[need][contents[need]] = found
+
         def summary(need: SummaryRequest, number: int, block: Table) -> object:
             content, known = self._content(need, number), self._memory.get(need, {})
-            fresh[need][content] = known[content] if content in known else need.scan(block)
+            if content not in fresh[need]:
+                fresh[need][content] = known[content] if content in known else need.scan(block)
             return fresh[need][content]
+
+        if len(pairs) > 1:
+            run_jobs(
+                [(pairs[0], partial(scan_pairs, at)) for at in range(len(self._spans))], self._spans[0][1]
+            )
 
         jobs: list[Job] = [
             (need, partial(summary, need, number, block))

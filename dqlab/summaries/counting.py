@@ -81,17 +81,27 @@ def _tally_fixed_width(data: pa.ChunkedArray) -> tuple[pa.Array, np.ndarray] | N
 
 
 def _tally_narrow_range(values: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
-    """None unless they are whole numbers, in a range no wider than they are many."""
+    """None unless they are whole numbers, in a range of no more steps than they are many."""
     if values.dtype.kind == "f" and (values[:_FIRST_ROWS] % 1).any():
         return None
     low, high = values.min().item(), values.max().item()
-    if high - low > len(values) or max(-low, high) >= exact.LARGEST_SAFE:
+    if values.dtype.kind == "f" and max(-low, high) >= exact.LARGEST_SAFE:
         return None
-    whole = values.astype(np.int64, copy=False)
-    if whole is not values and not np.array_equal(whole, values):
+    step, steps = 1, values
+    if high - low > len(values) and values.dtype.kind == "i":
+        # Times are often whole hours or days.
+        step = max(int(np.gcd.reduce(values[_probes(len(values))])), 1)
+        low, high = low // step, high // step
+    if high - low > len(values) or (
+        step > 1 and not np.array_equal((steps := values // step) * step, values)
+    ):
+        return None
+    largest = int(max(-low, high))
+    whole = steps.astype(np.min_scalar_type(-2 * largest - 1) if largest < 2**30 else np.int64, copy=False)
+    if values.dtype.kind == "f" and not np.array_equal(whole, values):
         return None
     used, counts = tally_whole(whole, int(high - low) + 1, int(low))
-    return used.astype(values.dtype, copy=False), counts
+    return (used * step).astype(values.dtype, copy=False), counts
 
 
 def tally_whole(values: np.ndarray, bins: int, low: int = 0) -> tuple[np.ndarray, np.ndarray]:

@@ -99,7 +99,7 @@ def _from_floats(values: np.ndarray) -> Column:
     values = np.ascontiguousarray(values, dtype=np.float32 if values.itemsize < 8 else np.float64)
     finite = np.isfinite(values)
     masks = {kinds.NUMBER: finite}
-    if not finite.all():
+    if not finite.all() and np.isinf(values[~finite]).any():
         masks[kinds.INFINITE] = np.isinf(values)
     dtype = pa.from_numpy_dtype(values.dtype)
     return column_of(
