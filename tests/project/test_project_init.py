@@ -245,6 +245,19 @@ def test_a_server_is_reached_by_the_variable_that_stands_for_its_password(sandbo
     assert dqlab.Project.load().check().tables == {"customers": "passed"}
 
 
+def test_what_moves_with_the_loads_gets_no_range_and_a_month_is_no_key():
+    def deliver(part):
+        own = {"city": [f"City {n}" for n in range(200)], "month": part % 12 + 1, "level": 500.5 + part}
+        put(f"homes/part-{part}.csv", pd.DataFrame(own).assign(sold=np.random.default_rng(part).random(200)))
+
+    for first in (7, 15):
+        for part in range(first):
+            deliver(part)
+        rules = dqlab.Suite.load(init(path=f"p{first}")[0].path.parent / "rules/homes.yaml")
+        assert not [rule for rule in rules if rule.kind == "primary_key" and "level" not in rule.columns]
+        assert not [rule for rule in rules if rule.columns == ("level",) and rule.parameters.get("high")]
+
+
 def test_a_second_run_only_adds_tables():
     put("customers.csv", customers())
     put("old.csv", customers())

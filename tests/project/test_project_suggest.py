@@ -59,6 +59,19 @@ def test_a_failed_load_teaches_nothing_until_it_is_approved(project):
     assert project.check().passed
 
 
+def test_the_cautious_rules_of_the_first_nights_are_tightened_once(project):
+    for night in range(3, 14):
+        deliver(night, orders(night))
+    project.check()
+    found = changes(project)
+    assert "channel must be" in found["tighten"]
+    assert "qty must be between" in found["tighten"]
+    project.suggest(write=True)
+    assert changes(project) == {}
+    deliver(14, orders(14).assign(channel="fax"))
+    assert not project.check().passed
+
+
 def test_edits_comments_order_and_deletions_stay(project):
     held = list(dqlab.Suite.load(RULES))
     deleted = next(rule for rule in held if rule.kind == "one_of")

@@ -105,4 +105,5 @@ def _sample(table: DatabaseTable) -> TableSample:
     sample = TableSample(table.name, [frame], is_snapshot=True, other_keys=others)
     sample.time = timing.time_column(sample)
     sample.is_snapshot = not timing.is_appended_to(sample)
+    sample.load_count = 1 if sample.is_snapshot else timing.day_count(sample)
     return sample

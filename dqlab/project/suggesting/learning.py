@@ -1,20 +1,26 @@
 """A table's few rules: its keys, and those of the usual suggestions that its history does not cover."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
+import pandas as pd
+
 from dqlab.common import display
+from dqlab.meanings import names
 from dqlab.project.suggesting import keys, timing
 from dqlab.project.suggesting.samples import Key, TableSample, unwarned
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.quality import DataQuality
-from dqlab.table import kinds
+from dqlab.table import kinds, meanings
+from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.shape import ANY
 from dqlab.validation.executor import in_memory, stored_keys
 from dqlab.validation.results.outcome import ERROR, FAILED, WARNED, Outcome
 from dqlab.validation.rule import WARNING, Rationale, Rule, as_suggestion, make
 from dqlab.validation.suggesting import tolerance
+from dqlab.validation.suggesting.training_history import MOST_CODES
 
 DECLARED = "The database declares it."
 # The kinds that are taken, the most useful first. Sizes, columns and scales are left to the history.
@@ -105,10 +111,18 @@ def _usual_suggestions(sample: TableSample) -> list[Rule]:
 
 
 def _composite_key(sample: TableSample, usual: list[Rule]) -> Key:
-    """One load does not show whether the next will repeat it, unless the key has the time in it."""
+    """A few loads do not show whether the next will repeat it, unless the key has the time in it."""
     for rule in usual:
         is_sure = rule.kind == "primary_key" and rule.severity != WARNING and len(rule.columns) > 1
-        if is_sure and (sample.is_snapshot or len(sample.loads) > 1 or sample.time in rule.columns):
+        if not is_sure:
+            continue
+        if sample.is_snapshot or sample.time in rule.columns:
+            return rule.columns
+        # A month or a day comes round again.
+        hints = {names.hint_of(ColumnKey(label)) for label in rule.columns}
+        if sample.load_count >= TUNING.loads_for_limits and (
+            hints.isdisjoint(meanings.CALENDAR) or "year" in hints
+        ):
             return rule.columns
     return ()
 
@@ -168,14 +182,40 @@ def _lasting(sample: TableSample, rule: Rule, placing: set[object]) -> Rule | No
         return None
     if rule.kind in ("between", "one_of") and columns & {*placing, *sample.key}:
         return None
-    if sample.load_count < TUNING.loads_for_limits:
-        if rule.kind == "one_of":
-            return suggestion(
-                rule.replace(severity=WARNING, warn_tolerated=None),
-                "Only these were seen so far, so another warns.",
-            )
-        if rule.kind == "between":
-            if rule.parameters["low"] != 0:
-                return None
-            rule, reason = rule.replace(high=None, inclusive=None), "It is never negative."
+    is_early = sample.load_count < TUNING.loads_for_limits
+    if rule.kind == "one_of":
+        if (listed := len(rule.parameters["values"])) > TUNING.most_listed:
+            return None
+        if is_early or listed > MOST_CODES or rule.has_tolerance:
+            warning = rule.replace(severity=WARNING, warn_tolerated=None)
+            return suggestion(warning, "Only these were seen so far, so another warns.")
+    if rule.kind == "not_null" and is_early and not sample.is_snapshot and not columns & placing:
+        warning = rule.replace(severity=WARNING, max_share=None)
+        return suggestion(warning, "It was never missing in the first loads, so a gap warns.")
+    if rule.kind == "between" and (is_early or _has_trend(sample, rule.columns[0])):
+        if rule.parameters["low"] != 0:
+            return None
+        rule, reason = rule.replace(high=None, inclusive=None), "It is never negative."
+    if rule.kind in ("not_null", "between") and not columns & placing and sample.summaries is None:
+        rule = _with_room(sample, rule)
     return suggestion(rule, reason)
+
+
+def _has_trend(sample: TableSample, label: Hashable) -> bool:
+    """Whether it rises or falls from load to load, and so will leave any range."""
+    each = (load[label] for load in sample.loads if label in load.columns and load.columns.is_unique)
+    middles = pd.Series([pd.to_numeric(own, errors="coerce").astype(float).median() for own in each]).dropna()
+    if middles.nunique() < 2:
+        return False
+    return bool(abs(np.corrcoef(middles.rank(), np.arange(len(middles)))[0, 1]) >= TUNING.trend)
+
+
+def _with_room(sample: TableSample, rule: Rule) -> Rule:
+    """A tolerance that was fitted to all the rows may not come to one row of a load."""
+    if rule.kind == "not_null" and len(sample.frame) < TUNING.rows_to_be_complete:
+        share = TUNING.unseen_gaps
+    elif rule.warns_of_tolerated:
+        share = tolerance.odd_rows(max(len(sample.frame) // len(sample.loads) // 2, 1)) or 0
+    else:
+        return rule
+    return rule.replace(max_share=max(share, rule.parameters["max_share"] or 0), warn_tolerated=True)

@@ -13,13 +13,13 @@ from dqlab.project.plan import TablePlan, planned
 from dqlab.project.store import Store
 from dqlab.project.suggesting import accepted, config_text, databases, learning
 from dqlab.project.suggesting.learning import Learned, Trial
-from dqlab.project.suggesting.revision import ADD, DROP, LOOSEN, Change, Revision, TableRevision
+from dqlab.project.suggesting.revision import ADD, DROP, LOOSEN, TIGHTEN, Change, Revision, TableRevision
 from dqlab.project.suggesting.samples import TableSample
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.validation.contracts import reading
 from dqlab.validation.executor.stored_keys import foreign_table_of, key_of
 from dqlab.validation.results.outcome import Outcome
-from dqlab.validation.rule import Rule
+from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.rule_files import rule_file, updates
 
 
@@ -116,7 +116,7 @@ class _Reviser:
     notes: list[str]
 
     def of_held(self, held: Sequence[Rule]) -> Iterator[Change]:
-        """A rule that has held stays as it is: none is ever tightened."""
+        """A rule that has held stays as it is, unless it was only a stand-in for want of loads."""
         for rule in held:
             has_rows = self.sample.summaries is None
             gone = [str(label) for label in rule.columns if has_rows and not self.sample.context.has(label)]
@@ -126,6 +126,7 @@ class _Reviser:
             elif trial.broken:
                 why = f"An accepted load breaks it: {trial.broken[-1].message}"
             else:
+                yield from self._completed(rule)
                 continue
             if not rule.is_as_suggested:
                 self.notes.append(f"{self.sample.name}: your rule '{rule.name}' stays. {why}")
@@ -143,6 +144,20 @@ class _Reviser:
                 continue
             if _is_key(rule) or (room := room - 1) >= 0:
                 yield Change(ADD, rule, rule.reason)
+
+    def _completed(self, rule: Rule) -> Iterator[Change]:
+        """A warning may become an error, and a range get its upper end."""
+        loads = self.sample.load_count
+        for new in self.learned.short if rule.is_as_suggested and loads >= TUNING.loads_for_limits else ():
+            if new.id != rule.id or new.severity == WARNING:
+                continue
+            is_closed = (
+                new.kind == "between"
+                and rule.parameters["high"] is None
+                and new.parameters["high"] is not None
+            )
+            if is_closed or rule.severity == WARNING:
+                yield Change(TIGHTEN, new, f"{display.count(loads, 'load')} now bear it out.", rule)
 
     def _relearned(self, rule: Rule) -> Rule | None:
         for new in self.learned.usual:

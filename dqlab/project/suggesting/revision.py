@@ -10,7 +10,8 @@ from dqlab.common import display
 from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.rule_files.updates import RuleFile
 
-ADD, LOOSEN, DROP = "add", "loosen", "drop"
+ADD, LOOSEN, TIGHTEN, DROP = "add", "loosen", "tighten", "drop"
+_REPLACING = (LOOSEN, TIGHTEN)
 
 
 class Change(NamedTuple):
@@ -67,7 +68,7 @@ class Revision(display.Result):
                 table.table,
                 one.action,
                 _worded(one.rule),
-                _worded(one.old) if one.action == LOOSEN else "",
+                _worded(one.old) if one.action in _REPLACING else "",
                 one.why,
             )
             for table in self._tables
@@ -95,7 +96,7 @@ class Revision(display.Result):
         counts = Counter(one.action for table in self._tables for one in table.changes)
         if not counts:
             return "Nothing to add, loosen or drop."
-        words = {ADD: "added", LOOSEN: "loosened", DROP: "dropped"}
+        words = {ADD: "added", LOOSEN: "loosened", TIGHTEN: "tightened", DROP: "dropped"}
         each = [
             f"{counts[one]} {word if self._is_written else f'to {one}'}"
             for one, word in words.items()
@@ -119,7 +120,7 @@ class Revision(display.Result):
             yield f"{table.table} ({table.path})"
             for one in table.changes:
                 yield f"  {one.action:<7} {_worded(one.rule)}"
-                if one.action == LOOSEN:
+                if one.action in _REPLACING:
                     yield f"{'':10}Was: {_worded(one.old)}"
                 yield f"{'':10}{one.why}"
         yield from self._remarks

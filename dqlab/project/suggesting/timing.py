@@ -67,6 +67,11 @@ def is_of_the_night(sample: TableSample, night: pd.Timestamp) -> bool:
     return bool(abs(np.nanmedian(_days(sample, sample.time)) - day_of(night)) <= TUNING.days_of_a_night)
 
 
+def day_count(sample: TableSample) -> int:
+    """On how many days its rows came."""
+    return int(pd.Series(_days(sample, sample.time) // 1).nunique())
+
+
 def _words(sample: TableSample, label: Hashable) -> set[str]:
     return set(names.words_of(sample.context.key(label)))
 

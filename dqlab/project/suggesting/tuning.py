@@ -12,6 +12,11 @@ class Tuning:
     most_rules: int = 8
     # Two of each weekday show how large a number gets, and which values keep coming.
     loads_for_limits: int = 14
+    # A longer list of values is one of things, of which there will be new ones.
+    most_listed: int = 20
+    # Fewer rows may lack gaps by chance. Then so large a share of them only warns.
+    rows_to_be_complete: int = 1000
+    unseen_gaps: float = 0.25
     # If no more of the loads that nobody has judged break a rule, the fault is theirs.
     most_faulty: float = 0.2
     # A rule that more of a load's rows break does not describe the table.
@@ -33,6 +38,8 @@ class Tuning:
     most_density: float = 0.1
     # Rows are appended in the order of a time if its rank correlation with their order is so high.
     in_order: float = 0.95
+    # With so high a rank correlation, a column's median moves with the loads.
+    trend: float = 0.8
     # A load's rows are of its night if half of them are within so many days of the date in its name.
     days_of_a_night: int = 3
 
