@@ -179,6 +179,16 @@ def test_no_file_is_made(tmp_path, name):
     assert not [*tmp_path.iterdir()]
 
 
+def test_texts_too_long_for_the_small_memory_of_a_scan(tmp_path, monkeypatch):
+    monkeypatch.setattr("dqlab.io.databases.duckdb_memory._BYTES", 2**20)
+    with duckdb.connect(path := tmp_path / "shop.duckdb") as own:
+        own.execute("create table notes as select range n, repeat(md5(n::text), 400) note from range(1000)")
+    with dqlab.connect(path) as db:
+        assert db["notes"].dq.metric("distinct", "note") == 1000
+    with dqlab.connect(path) as db, (table := db["notes"]).scanning():
+        assert table.to_frame()["n"].tolist() == list(range(1000))
+
+
 def test_duckdb_through_adbc():
     import adbc_driver_duckdb.dbapi
 

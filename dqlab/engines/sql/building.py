@@ -18,3 +18,7 @@ def call(function: str, *arguments: exp.Expression | str | int) -> exp.Expressio
 def template(text: str, dialect: str | None = None, /, **parts: exp.Expression) -> exp.Expression:
     """Constant SQL for one dialect, with a name or a value in place of each `{part}`."""
     return exp.Var(this=text.format_map({name: part.sql(dialect) for name, part in parts.items()}))
+
+
+def named(value: exp.Expression, name: str) -> exp.Alias:
+    return exp.Alias(this=value.copy(), alias=exp.to_identifier(name, quoted=True))

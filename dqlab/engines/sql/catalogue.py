@@ -63,7 +63,7 @@ class Entry(NamedTuple):
 
     @property
     def table(self) -> exp.Table:
-        return exp.table_(*(exp.to_identifier(part or None, quoted=True) for part in self[2::-1]))
+        return exp.table_(self.name, self.schema, self.catalog or None, quoted=True)
 
 
 class ForeignKey(NamedTuple):

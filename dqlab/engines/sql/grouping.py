@@ -1,7 +1,7 @@
 """Grouped counts: each combination of some columns' values, and how many rows have it."""
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.engines.sql import columns, tuning
-from dqlab.engines.sql.building import ALIAS
+from dqlab.engines.sql.building import ALIAS, named
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.values import in_memory
 from dqlab.summaries import ragged
@@ -61,13 +61,13 @@ def grouped(
     *,
     are_many: bool = False,
     is_ordered: bool = False,
-) -> Iterator[Groups]:
+) -> Generator[Groups, None, None]:
     """A combination may come twice, as with NULL and NaN. If it `is_ordered`, it is by the first key."""
     chosen = [table.column(name) for name in names]
     # A column as it is stored is quicker to group by, unless its collation takes unlike texts for equal.
     keys = [*extra, *(one.value if one.type == columns.TEXT else one.stored for one in chosen)]
     results = [*extra, *(one.value for one in chosen), exp.Count(this=exp.Star())]
-    query = table.select(*(exp.alias_(one, f"r{at}") for at, one in enumerate(results)))
+    query = table.select(*(named(one, f"r{at}") for at, one in enumerate(results)))
     query = query.group_by(*keys) if keys else query
     query = query.order_by(exp.Literal.number(1)) if is_ordered else query
 

@@ -32,7 +32,10 @@ def _hash(dialect: str, values: list[exp.Expression]) -> exp.Expression:
 def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
     """The number of rows, and something that changes with their values. SQLite counts its own changes."""
     if (dialect := table.database.dialect) == SQLITE:
-        marks = template("(SELECT data_version FROM pragma_data_version) || ' ' || total_changes()")
+        marks = template(
+            "(SELECT data_version || ' ' || schema_version FROM pragma_data_version, pragma_schema_version)"
+            " || ' ' || total_changes()"
+        )
     else:
         # PostgreSQL writes a changed row anew, with the number of its transaction. That is quicker to hash.
         is_versioned = dialect == POSTGRES and table.row_id
@@ -55,7 +58,7 @@ def repeats(table: DatabaseTable) -> int:
         # It works in this process's memory, where a hash of each row takes far less than the rows.
         hashed = _hash(DUCKDB, values)
         table = table.where(hashed.isin(query=table.select(hashed).group_by(hashed).having(_COUNT > 1)))
-    repeated = table.select(exp.alias_(_COUNT, "n")).group_by(*values).having(_COUNT > 1)
+    repeated = table.select(building.named(_COUNT, "n")).group_by(*values).having(_COUNT > 1)
     total = exp.select(call("sum", building.column("n") - 1)).from_(repeated.subquery(ALIAS))
     with scanning:
         return int(table.database.fetch(total)[0][0].as_py() or 0)

@@ -4,7 +4,7 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -12,9 +12,9 @@ from sqlglot import ErrorLevel, exp
 
 from dqlab.common import errors
 from dqlab.common.secrets import scrub, split_url
-from dqlab.engines.sql import tuning
 from dqlab.io.databases import connecting, postgres, reader, snapshots
 from dqlab.io.databases.cancelling import interruptible
+from dqlab.io.databases.duckdb_memory import MemoryLimit
 from dqlab.io.sources.stored import brief
 
 
@@ -24,15 +24,17 @@ class Session:
     def __init__(self, database: object, folder: Path = Path()) -> None:
         self.name, self._secrets = "the database", tuple[str, ...]()
         self.files: list[Path] = []
-        self._is_private = False
-        self._close: weakref.finalize[[], Session] | None = None
+        self._limit: MemoryLimit | None = None
+        self._close: Callable[[], object] | None = None
         if isinstance(database, str | os.PathLike):
             self.name, self._secrets = split_url(address := os.fspath(database))
             try:
                 opened = connecting.connect(address, folder)
             except errors.BadValue as cause:
                 raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
-            database, self.files, self._is_private = opened.connection, opened.files, opened.is_private
+            database, self.files = opened.connection, opened.files
+            if opened.is_private and postgres.is_duckdb(database):
+                self._limit = MemoryLimit(database)
             self._close = weakref.finalize(self, postgres.quietly, opened.connection.close)
         self._connection, self._is_closed = database, False
         self._driver: object = None
@@ -66,8 +68,14 @@ class Session:
 
     def fetch(self, query: exp.Expression) -> pa.Table:
         """A result that is known to be small. It needs no cursor, so PostgreSQL may work in parallel."""
-        with self.snapshot(), self._reporting(), interruptible(self._driver):
-            return reader.whole(self._driver, self._checked(query))
+        with self.snapshot(), self._reporting():
+            try:
+                with interruptible(self._driver):
+                    return reader.whole(self._driver, self._checked(query))
+            except Exception:
+                if not (self._limit and self._limit.lifted()):
+                    raise
+            return self.fetch(query)
 
     def records(self, query: exp.Expression) -> list[tuple[object, ...]]:
         """`fetch`, as Python's values."""
@@ -76,24 +84,26 @@ class Session:
     def batches(self, query: exp.Expression) -> Generator[pa.RecordBatch, None, None]:
         """At least one. Read them through, or close the generator, before the next query."""
         with self.snapshot(), self._reporting():
-            found = reader.typed_batches(self._driver, self._checked(query))
-            with contextlib.closing(found):
-                while True:
-                    with interruptible(self._driver):
-                        batch = next(found, None)
-                    if batch is None:
-                        return
-                    yield batch
+            given = 0
+            try:
+                with contextlib.closing(reader.typed_batches(self._driver, self._checked(query))) as found:
+                    while (batch := self._next(found)) is not None:
+                        given += len(batch)
+                        yield batch
+            except Exception:
+                if not (self._limit and self._limit.lifted()):
+                    raise
+                # A plain scan gives its rows in the same order again.
+                yield from self.batches(exp.select("*").from_(exp.Subquery(this=query.copy())).offset(given))
+
+    def _next(self, batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
+        with interruptible(self._driver):
+            return next(batches, None)
 
     @contextlib.contextmanager
     def in_little_memory(self, columns: int) -> Iterator[None]:
-        """For a plain scan. DuckDB would keep all that it reads, in this process, up to most of the RAM."""
-        with self.snapshot(), contextlib.ExitStack() as stack:
-            if self._is_private and postgres.is_duckdb(driver := self._driver):
-                size = tuning.DUCKDB_BYTES + tuning.DUCKDB_BYTES_PER_SCAN * columns * pa.cpu_count()
-                stack.callback(postgres.quietly, driver.execute, "RESET memory_limit")
-                with self._reporting():
-                    driver.execute(f"SET memory_limit = '{size} bytes'")
+        """For a plain scan of so many columns."""
+        with self.snapshot(), self._limit.for_scan(columns) if self._limit else contextlib.nullcontext():
             yield
 
     def _checked(self, query: exp.Expression) -> str:

@@ -3,7 +3,7 @@
 import contextlib
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -11,14 +11,12 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
-from dqlab.common import errors, parallel
-from dqlab.engines.accumulator import Accumulator, add_block, totals_of, unpacked
-from dqlab.engines.base import in_row_ranges
-from dqlab.engines.sql import columns, grouping, rows, tuning
+from dqlab.common import errors
+from dqlab.engines.accumulator import Accumulator
+from dqlab.engines.sql import columns, grouping, rows, streaming, tuning
 from dqlab.engines.sql.grouping import Groups
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.windows import WindowKey, window_key
-from dqlab.engines.tasks import Blocks
 from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout, distinct_cells, placement
 from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
@@ -34,7 +32,6 @@ from dqlab.table.column import Column
 from dqlab.table.kinds import ColumnType
 from dqlab.table.labels import ColumnKey, keys_of
 from dqlab.table.schema import Schema
-from dqlab.table.table import Table
 
 
 class CountedRepeats(NamedTuple):
@@ -67,7 +64,8 @@ class TableSummaries:
 
     def made(self, needs: Sequence[SummaryRequest], *, with_hashes: bool = False) -> Summaries:
         """All that are streamed share one pass. Whole rows are hashed only if asked `with_hashes`."""
-        found, streamed = {}, []
+        found: Summaries = {}
+        streamed = []
         for need in needs:
             if need == SummaryRequest(KEYS) and not with_hashes:
                 found[need] = CountedRepeats(self._rows, rows.repeats(self._table))
@@ -75,7 +73,7 @@ class TableSummaries:
                 found[need] = way()
             else:
                 streamed.append(need)
-        return found | self._streamed(streamed)
+        return found | streaming.summaries_of(self._table, self._rows, streamed)
 
     def way_to(self, need: SummaryRequest) -> Callable[[], object] | None:
         """How to make a summary without the rows, if there is a way."""
@@ -122,23 +120,16 @@ class TableSummaries:
 
     def _grouped(
         self, keys: Iterable[ColumnKey], extra: Sequence[exp.Expression] = (), **how: bool
-    ) -> Iterator[Groups]:
+    ) -> Generator[Groups, None, None]:
         seen = 0
         for groups in grouping.grouped(
             self._table, [self._names[k] for k in dict.fromkeys(keys)], extra, **how
         ):
             seen += int(groups.rows.sum())
             yield groups
-        self._check_rows(seen)
+        streaming.check_rows(self._table, self._rows, seen)
         with self._table.scanning():  # The database lets go of the columns that it has read.
             pass
-
-    def _check_rows(self, seen: int) -> None:
-        if seen != self._rows:
-            raise errors.DatabaseProblem(
-                f"{self._table.name} gave {self._rows:,} rows and then {seen:,}. It draws random rows, "
-                "or your own transaction sees other sessions' writes. End that, or store the rows."
-            )
 
     def _of_columns(self) -> dict[ColumnKey, ColumnSummary]:
         plain = [key for key in self._names if self._can_group((key,))]
@@ -155,7 +146,7 @@ class TableSummaries:
                         summary = groups.summary(column, np.zeros(column.length, np.int64), 1)
                         totals[key].add(summary.thinned(WHOLE_COLUMN))
         streamed = tuple(key for key in self._names if key not in sizes)
-        with contextlib.closing(self._blocks(streamed)) as blocks:
+        with contextlib.closing(streaming.blocks_of(self._table, self._rows, streamed)) as blocks:
             for block in blocks if streamed else ():
                 for key in streamed:
                     self._noted(key, block.column(key))
@@ -213,57 +204,10 @@ class TableSummaries:
         traits = {key: _traits(own) for key, own in self.columns.items() if own.lanes}
         counts = Counter(traits.values())
         alike = SummaryRequest(TWINS, tuple(key for key, own in traits.items() if counts[own] > 1))
-        classes = self._streamed([alike])[alike].classes if alike.columns else {}
-        return ColumnFingerprints.of({key: (own, classes.get(key)) for key, own in traits.items()})
-
-    def _blocks(self, keys: Columns, *, is_ordered: bool = False) -> Iterator[Table]:
-        table, blocks, seen = self._table, Blocks(), 0
-        query = table.select_values(
-            [name for key, name in self._names.items() if key in keys] or [*table.columns][:1]
+        classes = (
+            streaming.summaries_of(self._table, self._rows, [alike])[alike].classes if alike.columns else {}
         )
-        if is_ordered and table.primary_key:
-            query = query.order_by(*(table.column(name).stored for name in table.primary_key))
-        room = contextlib.nullcontext() if is_ordered else table.scanning()
-        with room, contextlib.closing(table.batches(query)) as batches:
-            for batch in batches:
-                seen += len(batch)
-                yield from (block for block, _ in blocks.add(batch))
-        self._check_rows(seen)
-        yield from (block for block, _ in blocks.rest())
-
-    def _streamed(self, needs: Sequence[SummaryRequest]) -> Summaries:
-        if not needs:
-            return {}
-        whole = Table(tuple(self._names), 0, lambda _: Column(0), lambda _: None)
-        size = next(filter(None, (need.scanner.layout and need.scanner.layout.rows for need in needs)), None)
-        # The cells' own summary tells `add_block` how many cells share the allowance of values.
-        planned = {need: _unranged(need) for need in needs}
-        layouts = {need.scanner.layout for need in planned.values() if need.scanner.layout}
-        built_in = [
-            *map(cell_need, layouts),
-            *(need for need in planned.values() if not need.scanner.is_users),
-        ]
-        totals = {need: Accumulator(need) for need in built_in}
-        users, failures = {need: Accumulator(need) for need in needs if need.scanner.is_users}, {}
-        keys, before = tuple({key for need in needs for key in need.inputs(whole)}), 0
-        with (
-            contextlib.closing(self._blocks(keys, is_ordered=bool(size))) as blocks,
-            np.errstate(all="ignore"),
-        ):
-            for block in blocks:
-                add_block(in_row_ranges(block, size, before) if size else block, totals)
-                before += block.length
-                for need in users.keys() - failures.keys():
-                    if failure := parallel.attempt(partial(users[need].scan, block)):
-                        failures[need] = failure
-            found = totals_of(totals) | {need: parallel.attempt(own.total) for need, own in users.items()}
-        return {need: unpacked(found[own]) for need, own in planned.items()} | failures
-
-
-def _unranged(need: SummaryRequest) -> SummaryRequest:
-    layout = need.scanner.layout
-    is_one_window = layout and layout.time is None and not layout.rows
-    return cell_need(layout.groups_only, need.columns) if layout and is_one_window else need
+        return ColumnFingerprints.of({key: (own, classes.get(key)) for key, own in traits.items()})
 
 
 def _traits(summary: ColumnSummary) -> Hashable:

@@ -1,7 +1,6 @@
 """A table, a view or a query in a database."""
 
 import contextlib
-import importlib
 from collections.abc import Generator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -20,8 +19,8 @@ from dqlab.io.databases import reader
 from dqlab.io.databases.snapshots import POSTGRES
 
 if TYPE_CHECKING:
-    from dqlab import DataQuality
     from dqlab.engines.sql.engine import SqlEngine
+    from dqlab.quality import DataQuality
 
 
 class DatabaseTable:
@@ -107,9 +106,9 @@ class DatabaseTable:
         It keeps what it has read. It reads again after `refresh`, and when a call needs something new and
         finds that the table has changed.
         """
-        # The layers above the engines add what a DataQuality can do.
-        quality: DataQuality = importlib.import_module("dqlab.quality").following(self.engine)
-        return quality
+        from dqlab.quality import following
+
+        return following(self.engine)
 
     def refresh(self) -> "DatabaseTable":
         """Forget what was read, so that the next call sees the table as it is now. Options and rules stay."""
@@ -140,7 +139,7 @@ class DatabaseTable:
     def select_values(self, names: Sequence[str] | None = None) -> exp.Select:
         """The query for some columns, or all. Add an order or a limit, and pass it to `batches`."""
         columns = self.columns.values() if names is None else map(self.column, names)
-        return self.select(*(exp.alias_(one.value, one.name, quoted=True) for one in columns))
+        return self.select(*(building.named(one.value, one.name) for one in columns))
 
     def batches(self, query: exp.Select | None = None) -> Generator[pa.RecordBatch, None, None]:
         """The rows, or those of a query. A result named as a column gets that column's type in memory."""

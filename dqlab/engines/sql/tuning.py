@@ -14,5 +14,3 @@ FEWEST_ROWS_PER_GROUP = 4
 PROBED_ROWS, NEARLY_DISTINCT, MOST_SHARED_GROUPS = 20_000, 0.9, 4_000
 # Clocks change at a quarter of an hour. Rows in more quarters than these (57 years' worth) are streamed.
 QUARTER_SECONDS, MOST_QUARTERS = 900, 2_000_000
-# What dqlab's own DuckDB may hold during a plain scan: a base, and some blocks for each column and thread.
-DUCKDB_BYTES, DUCKDB_BYTES_PER_SCAN = 24 * 2**20, 2**20

@@ -86,14 +86,19 @@ def _first_value(connection: "sqlite3.Connection | dbapi.Connection", text: str)
 
 
 def _execute(connection: "sqlite3.Connection | psycopg.Connection | dbapi.Connection", text: str) -> None:
-    with contextlib.closing(connection.cursor()) as cursor:
-        if not postgres.is_adbc(connection):
-            cursor.execute(text)
-            return
-        # ADBC's `execute` takes each statement for a query, and its `executescript` commits.
+    if postgres.is_adbc(connection):
         for statement in text.split(";"):
-            cursor.adbc_statement.set_sql_query(statement)
-            cursor.adbc_statement.execute_update()
+            _update(connection, statement)
+    else:
+        with contextlib.closing(connection.cursor()) as cursor:
+            cursor.execute(text)
+
+
+def _update(connection: "dbapi.Connection", statement: str) -> None:
+    """ADBC's `execute` takes each statement for a query, and its `executescript` commits."""
+    with connection.cursor() as cursor:
+        cursor.adbc_statement.set_sql_query(statement)
+        cursor.adbc_statement.execute_update()
 
 
 @contextlib.contextmanager
@@ -143,9 +148,7 @@ def check_plan(driver: object, literal: Callable[[str], str], text: str) -> None
         f"BEGIN PERFORM set_config('dqlab.problem', '', true); EXECUTE {literal(f'EXPLAIN {text}')}; "
         "EXCEPTION WHEN OTHERS THEN PERFORM set_config('dqlab.problem', SQLERRM, true); END"
     )
-    with driver.cursor() as cursor:
-        cursor.adbc_statement.set_sql_query(f"DO {literal(block)}")
-        cursor.adbc_statement.execute_update()
+    _update(driver, f"DO {literal(block)}")
     if problem := _first_value(driver, "SELECT current_setting('dqlab.problem')"):
         raise ValueError(problem)
 
