@@ -20,7 +20,10 @@ def stacked(arrays: Sequence[np.ndarray], groups: int, fill: float = np.nan) -> 
     """Oldest first. Groups are only ever added, so the oldest tells if any lacks some."""
     if arrays[0].shape[-1] < groups:
         arrays = [padded(array, groups, fill) for array in arrays]
-    return np.concatenate(arrays).reshape(len(arrays), *arrays[0].shape)
+    # `concatenate` gives up the interpreter's lock for each array, and on threads must then wait for it.
+    dtype = np.result_type(*{array.dtype for array in arrays})
+    joined = bytearray().join([np.ascontiguousarray(array, dtype).data for array in arrays])
+    return np.frombuffer(joined, dtype).reshape(len(arrays), *arrays[0].shape)
 
 
 def places_of(values: np.ndarray) -> tuple[np.ndarray, ...]:
