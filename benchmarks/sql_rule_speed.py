@@ -74,7 +74,7 @@ def with_pointblank(url):
 
 
 def load(connection, rows, copies):
-    types = {pa.int64(): "bigint", pa.float64(): "float8"}
+    types = {pa.int64(): "bigint", pa.float64(): "float8", rows["time_hour"].type: "timestamptz"}
     columns = (f"{field.name} {types.get(field.type, 'text')}" for field in rows.schema)
     connection.execute(f"create unlogged table one ({', '.join(columns)})")
     pa.csv.write_csv(rows, text := pa.BufferOutputStream())

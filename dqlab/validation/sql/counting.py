@@ -2,17 +2,28 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.engines.sql.table import DatabaseTable
+from dqlab.io.databases.snapshots import DUCKDB
 from dqlab.validation.sql import syntax
 from dqlab.validation.sql.rules import RuleSql
-from dqlab.validation.sql.syntax import Sql, binary, call, column, count_where, named
+from dqlab.validation.sql.syntax import Sql, binary, call, column, named
 from dqlab.validation.sql.terms import SqlType
 
 # PostgreSQL gives at most 1,664 columns, and SQLite 2,000. A rule needs up to four, and its groups.
 MOST_RULES = 300
+
+
+class Count(NamedTuple):
+    """A column of a result or, if it `is_rest`, all rows but those which that column counts."""
+
+    name: str
+    is_rest: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +36,14 @@ class CountingQuery:
 
     select: exp.Select
     rules: Sequence[RuleSql]
-    results: Sequence[tuple[str, ...]]
+    results: Sequence[tuple[Count, ...]]
     total: str
+
+    def counts(self, place: int, result: pa.RecordBatch) -> np.ndarray:
+        """Those of one of the rules, each as a line with an entry for each row of the result."""
+        total = result[self.total].to_numpy()
+        found = ((result[name].to_numpy(), is_rest) for name, is_rest in self.results[place])
+        return np.array([total - own if is_rest else own for own, is_rest in found], dtype=np.int64)
 
 
 def free_prefix(table: DatabaseTable) -> str:
@@ -48,6 +65,19 @@ def queries_for(rules: Sequence[RuleSql], table: DatabaseTable) -> Iterator[Coun
             yield _of_rows([one], table)
 
 
+def _count_where(condition: Sql, table: DatabaseTable) -> Sql:
+    """In the quickest form."""
+    if isinstance(condition, exp.Boolean):
+        return syntax.count_where(condition)
+    if not any(
+        isinstance(node, exp.Column | exp.Var) for node in condition.walk()
+    ):  # Once, not for each row.
+        return syntax.case(condition, exp.Count(this=exp.Star()), syntax.integer(0))
+    if table.database.dialect == DUCKDB:  # There FILTER takes 1.7 times as long.
+        return syntax.cast(call("COALESCE", call("COUNT_IF", condition), syntax.integer(0)), SqlType.BIGINT)
+    return syntax.count_where(condition)
+
+
 def _grouped(select: exp.Select, keys: Iterable[Sql]) -> exp.Select:
     listed = list(keys)
     return select.group_by(*listed, copy=False) if listed else select
@@ -61,17 +91,20 @@ def _of_rows(rules: Sequence[RuleSql], table: DatabaseTable) -> CountingQuery:
     """A count that several rules need is made once."""
     prefix, names = free_prefix(table), dict[Sql, str]()
 
-    def name_of(condition: Sql) -> str:
-        return names.setdefault(condition, f"{prefix}{len(names)}")
+    def name_of(condition: Sql) -> Count:
+        # Missing values are few, so they are quicker to count, and another rule may count them anyway.
+        if is_rest := isinstance(condition, exp.Not) and isinstance(condition.this.unnest(), exp.Is):
+            condition = condition.this.unnest()
+        return Count(names.setdefault(condition, f"{prefix}{len(names)}"), is_rest)
 
-    total = name_of(syntax.boolean(True))
+    total = name_of(syntax.boolean(True)).name
     results = [
         tuple(map(name_of, (one.chosen, one.tested, one.failing, syntax.any_of(one.doubts)))) for one in rules
     ]
     groups = list(dict.fromkeys(name for one in rules for name in one.groups))
     select = table.select(
         *(named(table.column(name).value, name) for name in groups),
-        *(named(count_where(condition), name) for condition, name in names.items()),
+        *(named(_count_where(condition, table), name) for condition, name in names.items()),
     )
     select.set("joins", [one.parent.join() for one in rules if one.parent])
     return CountingQuery(_in_order(select, len(groups)), rules, results, total)
@@ -95,7 +128,7 @@ def _of_key(rule: RuleSql, table: DatabaseTable) -> CountingQuery:
     }
     select = table.select(
         *(named(key, f"k{at}") for at, key in enumerate(keys)),
-        *(named(count_where(condition), name) for name, condition in conditions.items()),
+        *(named(_count_where(condition, table), name) for name, condition in conditions.items()),
     )
     select, complete = _grouped(select, _places(len(keys))), column("complete")
     good = syntax.case(binary(complete, ">", syntax.integer(0)), syntax.integer(1), syntax.integer(0))
@@ -113,4 +146,4 @@ def _of_key(rule: RuleSql, table: DatabaseTable) -> CountingQuery:
         *(named(syntax.cast(total, SqlType.BIGINT), name) for total, name in zip(totals, names, strict=True)),
     )
     select = _in_order(outer.from_(select.subquery("key_counts")), len(groups))
-    return CountingQuery(select, [rule], [tuple(names[1:])], names[0])
+    return CountingQuery(select, [rule], [tuple(map(Count, names[1:]))], names[0])

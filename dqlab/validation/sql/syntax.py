@@ -113,14 +113,9 @@ def _joined(kind: type[exp.Connector], conditions: list[Sql]) -> Sql:
 
 
 def count_where(condition: Sql) -> Sql:
-    if condition == boolean(False):
-        return integer(0)
-    missing = condition.this.unnest() if isinstance(condition, exp.Not) else None
-    if isinstance(missing, exp.Is) and isinstance(missing.expression, exp.Null):
-        return exp.Count(this=missing.this)
     counted = exp.Count(this=exp.Star())
-    if condition == boolean(True):
-        return counted
+    if isinstance(condition, exp.Boolean):
+        return counted if condition.this else integer(0)
     return exp.Filter(this=counted, expression=exp.Where(this=condition))
 
 

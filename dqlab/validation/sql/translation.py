@@ -7,6 +7,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dqlab.common import arguments, errors
+from dqlab.engines.sql import columns
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import SQLITE
 from dqlab.table import exact
@@ -136,7 +137,7 @@ class Translator(LogicTranslator):
             return syntax.is_null(self.used(self.value(node)))
         if not terms.is_null_if_missing(column := self.table.column(name_of(node.label)), self.dialect):
             raise Inexact(f"SQL cannot tell which values of {node.label} are missing.")
-        return syntax.is_null(column.value)
+        return syntax.is_null(column.stored if column.type == columns.TEXT else column.value)
 
     def truth(self, node: tree.Node) -> Sql:
         if isinstance(node, tree.Name) and self.value(node).sort in NUMBERS:  # SQLite's booleans are numbers.

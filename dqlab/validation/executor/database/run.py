@@ -128,7 +128,7 @@ class DatabaseRun:
         self._rows = self._table.count()
 
     def _read_counts(self, query: CountingQuery) -> None:
-        counts, doubtful, rows = {one: GroupCounts(one.rule) for one in query.rules}, set(), 0
+        counts, doubtful, rows = {one: GroupCounts(one.rule) for one in query.rules}, set[RuleSql](), 0
         is_grouped = any(one.groups for one in query.rules)
         with contextlib.ExitStack() as stack:
             if is_grouped:
@@ -138,10 +138,11 @@ class DatabaseRun:
             for batch in filter(len, batches):
                 groups = reading.block_of(batch, self._blank) if is_grouped else self._blank
                 rows += int(batch[query.total].to_numpy().sum())
-                for one, names in zip(query.rules, query.results, strict=True):
-                    *own, doubts = (batch[name].to_numpy() for name in names)
-                    counts[one].add(groups, np.array(own, dtype=np.int64))
-                    doubtful |= {one} if doubts.any() else set()
+                for place, one in enumerate(query.rules):
+                    own = query.counts(place, batch)
+                    counts[one].add(groups, own[:-1])
+                    if own[-1].any():
+                        doubtful.add(one)
         self._rows = rows if self._rows is None else self._rows
         for one in query.rules:
             if one in doubtful:
