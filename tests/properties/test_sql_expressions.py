@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pytest
 from awkward_tables import awkward_table, random_condition
 
+import dqlab
 from dqlab.common import errors
 from dqlab.table.expressions.tree import parse
 from dqlab.validation.data import where
@@ -139,8 +140,16 @@ def test_decimals_and_zones(sandbox):
     noon = dt.datetime(2024, 3, 31, 12, tzinfo=dt.UTC)
     rows = {"id": [0, 1], "d": [Decimal("0.10"), Decimal("0.30")], "at": [noon, noon + dt.timedelta(hours=1)]}
     table = sandbox.load("t", pa.table(rows))
-    if sandbox.dialect != "sqlite":
+    cases = {"d == 0.1": [0], "d * 3 == 0.3": [], "at > '2024-03-31T14:30+02:00'": [1]}
+    if sandbox.dialect == "sqlite":
+        cases |= {"at > '2024-03-31 12:30'": [1], "hour(at) == 12": [0]}
+    else:
         sandbox.execute("set timezone = 'Asia/Tokyo'")
-    cases = {"d == 0.1": [0], "d * 3 == 0.3": [], "at > '2024-03-31T14:30+02:00'": [1], "hour(at) == 12": [0]}
+        cases |= {"at > '2024-03-31 21:30'": [1]}
+        suite = dqlab.Suite(
+            [dqlab.rules.holds("hour(at) == 21"), dqlab.rules.between("at", "2024-03-31 21:30")]
+        )
+        for data in (table, table.to_frame()):
+            assert [suite.validate(data).failing_rows(rule)["id"].tolist() for rule in suite] == [[1], [0]]
     for text, wanted in cases.items():
         assert chosen_in_sql(where.tree(text), table) == wanted

@@ -161,6 +161,19 @@ def test_rows_that_have_changed_are_not_guessed(sandbox, orders):
         report.failing_rows()
 
 
+def test_an_index_does_not_sort_the_rows(sandbox):
+    table = sandbox.load("t", pd.DataFrame({"n": [1, 3, 2], "words": "many " * 200}))
+    sandbox.execute("create index by_n on t (n)")
+    assert dqlab.Suite(rules.increasing("n")).validate(table).failing_rows()["n"].tolist() == [2]
+
+
+def test_the_filter_of_a_statistic_is_applied_in_the_database(orders):
+    chosen = [rules.metric("mean", "net", high=9, where=f"shop == '{shop}'") for shop in ("north", "west")]
+    report = dqlab.Suite(chosen).validate(orders)
+    assert report.to_frame()["observed"].tolist() == [50, 2.5]
+    assert set(report.plan.to_frame()["method"]) == {"summaries"}
+
+
 def test_plan_takes_only_a_databases_table():
     with pytest.raises(dqlab.Error, match="DataFrame"):
         dqlab.Suite(ROW_RULES).plan(pd.DataFrame())

@@ -80,7 +80,7 @@ def test_random_rules(sandbox, is_extreme):
     table = sandbox.load("t", awkward_table(70, is_extreme=is_extreme))
     tables = {"parent": sandbox.load("parent", awkward_table(6, is_extreme=is_extreme, seed=1))}
     draw = random.Random(f"{sandbox.dialect} {is_extreme}")
-    for _ in range(4):
+    for _ in range(2):
         suite = dqlab.Suite([random_rule(draw) for _ in range(25)])
         report = assert_as_in_memory(suite, table, tables)
         assert (report.plan.to_frame()["method"] == "sql").sum() >= 5

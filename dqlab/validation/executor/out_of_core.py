@@ -98,6 +98,7 @@ class Run:
         most_bytes: float,
         *,
         in_blocks: bool = True,
+        shared_bytes: int | None = None,
     ) -> None:
         self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
         self.gathered: list[Rule] = []
@@ -131,7 +132,10 @@ class Run:
                 outcome, is_sure = _of_summaries(rule, parts)
                 (self.outcomes if is_sure else guesses)[rule] = outcome
         for keys, group in _passes(
-            [rule for rule in rules if rule not in self.outcomes], context, self.found
+            [rule for rule in rules if rule not in self.outcomes],
+            context,
+            self.found,
+            shared_bytes or _SHARED_BYTES,
         ):
             if (size := sum(self.found.sizes[key] for key in keys)) > most_bytes:
                 self.outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
@@ -200,7 +204,7 @@ def _of_summaries(rule: Rule, parts: _Summarised) -> tuple[Outcome, bool]:
 
 
 def _passes(
-    rules: Sequence[Rule], context: ValidationContext, found: RuleResults[Marked]
+    rules: Sequence[Rule], context: ValidationContext, found: RuleResults[Marked], shared_bytes: int
 ) -> list[tuple[set[ColumnKey], list[Rule]]]:
     passes: list[tuple[set[ColumnKey], list[Rule]]] = []
     for rule in rules:
@@ -209,7 +213,7 @@ def _passes(
             keys &= set(map(context.locate, labels))
         for held, group in passes:
             size = sum(found.sizes[key] for key in held | keys)
-            if held == keys or size <= _SHARED_BYTES or (keys <= held and size <= MOST_GATHERED_BYTES):
+            if held == keys or size <= shared_bytes or (keys <= held and size <= MOST_GATHERED_BYTES):
                 held |= keys
                 group.append(rule)
                 break

@@ -39,6 +39,11 @@ class CountingQuery:
     results: Sequence[tuple[Count, ...]]
     total: str
 
+    @property
+    def is_plain_scan(self) -> bool:
+        """Whether it neither groups nor joins."""
+        return not any(one.groups or one.key or one.parent for one in self.rules)
+
     def counts(self, place: int, result: pa.RecordBatch) -> np.ndarray:
         """Those of one of the rules, each as a line with an entry for each row of the result."""
         total = result[self.total].to_numpy()

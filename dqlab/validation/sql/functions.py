@@ -5,7 +5,7 @@ Where the two part only for odd values, such as a divisor of zero, the term has 
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
@@ -53,10 +53,10 @@ def _result(sql: Sql, sort: Sort, operands: Sequence[Term], *doubts: Sql) -> Ter
 
 
 class Functions:
-    """Those of one dialect."""
+    """Those of one dialect. `zone` gives that in which its times with a zone are read."""
 
-    def __init__(self, dialect: str) -> None:
-        self._dialect = dialect
+    def __init__(self, dialect: str, zone: Callable[[], str]) -> None:
+        self._dialect, self._zone = dialect, zone
 
     def apply(self, name: str, operands: Sequence[Term], constants: Sequence[object]) -> Term:
         """`constants` has the value of each operand after the first that is a constant, and else None."""
@@ -189,6 +189,8 @@ class Functions:
     def _of_time(self, name: str, time: Term) -> Term | None:
         if name not in (*_DATE_PARTS, "weekday", "date"):
             return None
+        if time.sort is Sort.INSTANT and self._zone() not in ("UTC", "Etc/UTC"):
+            raise Inexact(f"The database may have other rules for {self._zone()} than pandas has.")
         if self._dialect == SQLITE:
             day = call("SUBSTR", time.sql, integer(1), integer(10))
             day, dow = (

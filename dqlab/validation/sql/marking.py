@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from dqlab.engines.sql.table import DatabaseTable
+from dqlab.io.databases.snapshots import DUCKDB
 from dqlab.validation.sql import syntax
 from dqlab.validation.sql.counting import free_prefix
 from dqlab.validation.sql.rules import RuleSql
@@ -12,18 +13,21 @@ from dqlab.validation.sql.syntax import Sql, binary, call, column, named
 
 
 def in_key_order(select: exp.Select, table: DatabaseTable) -> exp.Select:
-    """With no primary key, the order is the one in which the database reads the rows."""
-    return select.order_by(*_order(table), copy=False) if table.primary_key else select
+    """With no primary key, in the order in which they are stored."""
+    return select.order_by(*order, copy=False) if (order := _order(table)) else select
 
 
 def _order(table: DatabaseTable) -> list[Sql]:
-    return [table.column(name).stored for name in table.primary_key]
+    """With no order, an index may serve the query and give its own. DuckDB keeps that of the table."""
+    if table.primary_key or table.database.dialect == DUCKDB:
+        return [table.column(name).stored for name in table.primary_key]
+    return table.row_id
 
 
 def marked_rows(rules: Sequence[RuleSql], table: DatabaseTable, *, only_failing: bool) -> exp.Select:
     """All columns, and then for each rule a 1 if the row breaks it and else a 0."""
     values = [table.column(name).value for name in table.columns]
-    if any(one.key or (one.parent and not table.primary_key) for one in rules):
+    if any(one.key or (one.parent and not _order(table)) for one in rules):
         select, values, failing = _numbered(rules, table, values)
     else:
         select, failing = in_key_order(table.select(), table), [one.failing for one in rules]

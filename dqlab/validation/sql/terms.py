@@ -11,6 +11,7 @@ from sqlglot import exp
 
 from dqlab.engines.sql import columns
 from dqlab.engines.sql.columns import DatabaseColumn
+from dqlab.engines.sql.session import Session
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.table import exact
 from dqlab.validation.sql import syntax
@@ -142,12 +143,19 @@ def text(value: str) -> Sql:
     return syntax.string(value)
 
 
+def zone_of(database: Session) -> str:
+    """That in which the driver gives times that have a zone."""
+    if database.dialect == SQLITE:
+        return "UTC"
+    probe = exp.select(cast(syntax.string("2000-01-01 00:00:00+00"), SqlType.TIMESTAMPTZ))
+    return str(database.fetch(probe).schema.types[0].tz)
+
+
 def time_beside(term: Term, value: pd.Timestamp, dialect: str) -> Sql:
-    """A database's times with a zone are read in UTC, so beside them a time with no zone is in UTC too."""
     is_zoned = term.sort is Sort.INSTANT
-    if not 1 < value.year <= 9999 or value.nanosecond or (value.tzinfo and not is_zoned):
+    if not 1 < value.year <= 9999 or value.nanosecond or bool(value.tzinfo) != is_zoned:
         raise Inexact(f"The column cannot be compared with {value} in SQL.")
-    spelled = (value.tz_convert(None) if value.tzinfo else value).isoformat(" ", "microseconds")
+    spelled = (value.tz_convert(None) if is_zoned else value).isoformat(" ", "microseconds")
     if dialect == SQLITE:
         return syntax.string(spelled)
     if is_zoned:

@@ -1,5 +1,6 @@
 """An expression as SQL that gives the answers it gives in memory, or the reason why there is none."""
 
+import functools
 import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
@@ -67,7 +68,8 @@ class Translator(LogicTranslator):
 
     def __init__(self, table: DatabaseTable) -> None:
         self.table, self.dialect = table, table.database.dialect
-        self._functions = functions.Functions(self.dialect)
+        self._zone = functools.cache(functools.partial(terms.zone_of, table.database))
+        self._functions = functions.Functions(self.dialect, self._zone)
         self._doubts: list[Sql] = []
 
     @property
@@ -190,12 +192,21 @@ class Translator(LogicTranslator):
         if term.sort is Sort.BOOLEAN and isinstance(value, bool):
             return syntax.boolean(value)
         if term.sort in TIMES and (time := _as_time(value)) is not None:
+            if term.sort is Sort.INSTANT and not time.tzinfo:
+                time = _in_zone(time, self._zone())
             return terms.time_beside(term, time, self.dialect)
         raise Inexact(f"SQL does not compare {term.sort.value} with {value!r} as dqlab does.")
 
 
 def _may_be_integer(value: object) -> bool:
     return not isinstance(value, float) or value.is_integer()
+
+
+def _in_zone(time: pd.Timestamp, zone: str) -> pd.Timestamp:
+    """A time that has no zone is in the column's."""
+    if 1 < time.year < 9999 and (found := time.tz_localize(zone, "NaT", "NaT")) is not pd.NaT:
+        return found
+    raise Inexact(f"{time} is not one moment in {zone}.")
 
 
 def _as_time(value: object) -> pd.Timestamp | None:

@@ -10,9 +10,9 @@ import pyarrow as pa
 
 from dqlab.common import errors
 from dqlab.engines.sql.table import DatabaseTable
+from dqlab.engines.sql.values import frame_of
 from dqlab.io.databases import reader
 from dqlab.table.schema import Schema
-from dqlab.table.to_pandas import frame_of
 from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import WHOLE
 from dqlab.validation.executor.database import reading
@@ -92,7 +92,7 @@ class DatabaseReport(Report):
                     )
                 if count == limit:
                     break
-        rows = frame_of(reader.joined(kept), {})
+        rows = frame_of(reader.joined(kept))
         if key := list(self._source.primary_key):
             rows.index = rows.set_index(key).index.set_names([None] * len(key))
         return rows, np.concatenate(lines, axis=1)

@@ -6,6 +6,7 @@ columns, or those columns held together.
 
 import contextlib
 import math
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Unpack
@@ -31,7 +32,10 @@ from dqlab.validation.sql import counting, marking
 from dqlab.validation.sql.counting import CountingQuery
 from dqlab.validation.sql.rules import RuleSql, compiled
 from dqlab.validation.sql.terms import Inexact
-from dqlab.validation.sql.translation import ODD_VALUES
+from dqlab.validation.sql.translation import ODD_VALUES, exact_condition
+
+# Gathered rules share a fetch while their columns are no larger. Judging takes several times as much.
+_SHARED_BYTES = 32 * 2**20
 
 
 class DatabaseRun:
@@ -61,7 +65,7 @@ class DatabaseRun:
         for query in self._queries:
             self._count(query)
         self._stream(self._with_method(STREAMED))
-        self._gather(
+        self._of_wholes(
             self._with_method(SUMMARIES, GATHERED), math.inf if may_hold_all else MOST_GATHERED_BYTES
         )
         rows = self._table.count() if self._rows is None else self._rows
@@ -84,7 +88,7 @@ class DatabaseRun:
     def _compiled(self, rule: Rule, alias: str) -> RuleSql | None:
         if absent := in_memory.absent_from(self._blank, rule):
             self._steps[rule] = Step(NOT_RUN, reason=f"There is no column {absent[0]!r}.")
-        elif rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA):
+        elif rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA) or _is_filtered_statistic(rule):
             self._steps[rule] = Step(SUMMARIES)
         else:
             try:
@@ -134,6 +138,8 @@ class DatabaseRun:
             if is_grouped:
                 batches = stack.enter_context(contextlib.closing(self._table.batches(query.select)))
             else:  # PostgreSQL works in parallel only with no cursor.
+                if query.is_plain_scan:
+                    stack.enter_context(self._table.scanning())
                 batches = self._table.database.fetch(query.select).to_batches()
             for batch in filter(len, batches):
                 groups = reading.block_of(batch, self._blank) if is_grouped else self._blank
@@ -156,7 +162,7 @@ class DatabaseRun:
             return
         counts, rows = {rule: GroupCounts(rule) for rule in contexts}, 0
         select = reading.select_columns(self._table, (label for rule in contexts for label in rule._inputs))
-        with contextlib.closing(self._table.batches(select)) as batches:
+        with self._table.scanning(), contextlib.closing(self._table.batches(select)) as batches:
             for batch in filter(len, batches):
                 block, rows = reading.block_of(batch, self._blank), rows + len(batch)
                 for rule in list(counts):
@@ -183,21 +189,58 @@ class DatabaseRun:
             return None
         return replace(self._blank, tables={foreign.name: keys})
 
-    def _gather(self, rules: Sequence[Rule], most_bytes: float) -> None:
-        if not rules:
-            return
+    def _of_wholes(self, rules: Sequence[Rule], most_bytes: float) -> None:
+        """A statistic's filter is applied in the database, where that is exact."""
+        plain, filtered = [], defaultdict[str, list[Rule]](list)
+        for rule in rules:
+            (filtered[repr(rule._options["where"])] if _is_filtered_statistic(rule) else plain).append(rule)
+        for same in filtered.values():
+            if not self._of_chosen(same, most_bytes):
+                plain += same
+        if plain:
+            run = self._run(plain, self._table, most_bytes)
+            self._rows = run.found.schema.rows if self._rows is None else self._rows
+            for rule in plain:
+                self._note(rule, rule, run)
+
+    def _of_chosen(self, rules: Sequence[Rule], most_bytes: float) -> bool:
+        """For rules with one filter. False if the database cannot apply it, or it leaves no row."""
+        bare = {rule: rule.replace(where=None) for rule in rules}
+        condition = rules[0]._filter
+        assert condition is not None
+        try:
+            chosen = self._table.where(exact_condition(condition, self._table))
+            run = self._run(list(dict.fromkeys(bare.values())), chosen, most_bytes)
+        except Inexact:
+            return False
+        except errors.DatabaseProblem:
+            self._require_table()
+            return False
+        for rule in rules if run.found.schema.rows else ():
+            self._note(rule, bare[rule], run)
+        return bool(run.found.schema.rows)
+
+    def _run(self, rules: Sequence[Rule], table: DatabaseTable, most_bytes: float) -> Run:
         typed = [label for rule in rules for label in (*rule._labels_needed, *rule._check.stated_kinds)]
-        with self._table.database.snapshot():
-            [empty] = self._table.batches(self._table.select_values().limit(0))
-            blank, source = reading.block_of(empty, self._blank), reading.NamedColumns(self._table, typed)
-            run = Run(rules, source, blank, most_bytes, in_blocks=False)
-        self._rows = run.found.schema.rows if self._rows is None else self._rows
-        for rule in run.gathered:
+        with table.database.snapshot():
+            [empty] = table.batches(table.select_values().limit(0))
+            blank, source = reading.block_of(empty, self._blank), reading.NamedColumns(table, typed)
+            return Run(rules, source, blank, most_bytes, in_blocks=False, shared_bytes=_SHARED_BYTES)
+
+    def _note(self, rule: Rule, checked: Rule, run: Run) -> None:
+        if checked in run.gathered:
             self._hold(rule, self._steps[rule].reason or "The summaries cannot tell.")
-        for rule, found in run.outcomes.items():
-            if rule in run.hashes and found.rows is not None:
-                self._finders[rule] = FoundRows(found.rows, run.hashes[rule])
-            self._outcomes[rule] = replace(found, rows=None)
+        found = run.outcomes[checked]
+        if checked in run.hashes and found.rows is not None:
+            self._finders[rule] = FoundRows(found.rows, run.hashes[checked])
+        self._outcomes[rule] = replace(found, rule=rule, rows=None)
+
+
+def _is_filtered_statistic(rule: Rule) -> bool:
+    """With `per`, a band is fitted to the size of the batch before its filter."""
+    return rule._check.scope is CheckScope.SUMMARY and rule._options.keys() & {"where", "by", "per"} == {
+        "where"
+    }
 
 
 def _as_it_is_now(other: ValidationContext) -> ValidationContext:
