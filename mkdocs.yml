@@ -98,6 +98,7 @@ nav:
           - reference/history.md
       - Rules:
           - reference/rules.md
+          - reference/database-rules.md
           - reference/expressions.md
           - reference/suggestions.md
           - reference/bands.md

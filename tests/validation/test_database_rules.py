@@ -174,6 +174,12 @@ def test_the_filter_of_a_statistic_is_applied_in_the_database(orders):
     assert set(report.plan.to_frame()["method"]) == {"summaries"}
 
 
+@pytest.mark.parametrize("terms", [15, 95])
+def test_a_long_statement_is_checked(orders, terms):
+    report = dqlab.Suite(rules.holds(" + ".join(["net"] * terms) + f" <= {2 * terms}")).validate(orders)
+    assert report.failing_rows().index.tolist() == [30, 40]
+
+
 def test_plan_takes_only_a_databases_table():
     with pytest.raises(dqlab.Error, match="DataFrame"):
         dqlab.Suite(ROW_RULES).plan(pd.DataFrame())

@@ -198,7 +198,7 @@ class _Predicates(_Comparisons):
             case tree.FunctionCall("matches"):
                 raise NotCarried(_NO_PATTERNS)
             case tree.ComparisonChain(
-                [sign], [tree.FunctionCall("len", [tree.Name(label)]), tree.Constant(int(end))]
+                [sign], [tree.FunctionCall("len", [tree.Name(label)]), tree.Constant(int() as end)]
             ):
                 self._columns.require(label, kinds.TEXT)
                 if not self._columns.is_typed(label):

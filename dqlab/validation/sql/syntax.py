@@ -12,7 +12,7 @@ from sqlglot import exp
 Sql: TypeAlias = exp.Expression
 # A chain nests once for each link, and SQLite's limit on nesting is 1,000.
 _LONGEST_CHAIN = 64
-_OPERATORS: dict[str, type[exp.Binary]] = {
+_OPERATORS: dict[str, type[Sql]] = {
     "<": exp.LT,
     "<=": exp.LTE,
     "==": exp.EQ,
@@ -48,7 +48,7 @@ def call(function: str, *operands: Sql) -> Sql:
     return exp.Anonymous(this=function, expressions=list(operands))
 
 
-def cast(sql: Sql, type_: exp.DataType.Type) -> Sql:
+def cast(sql: Sql, type_: "exp.DType") -> Sql:
     return exp.Cast(this=sql, to=exp.DataType(this=type_))
 
 
@@ -102,7 +102,7 @@ def any_of(conditions: Iterable[Sql]) -> Sql:
     return _joined(exp.Or, [one for one in conditions if one != boolean(False)] or [boolean(False)])
 
 
-def _joined(kind: type[exp.Connector], conditions: list[Sql]) -> Sql:
+def _joined(kind: type[Sql], conditions: list[Sql]) -> Sql:
     if len(conditions) == 1:
         return conditions[0]
     if len(conditions) > _LONGEST_CHAIN:

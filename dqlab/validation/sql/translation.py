@@ -5,6 +5,7 @@ import math
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, errors
@@ -15,6 +16,7 @@ from dqlab.table import exact
 from dqlab.table.expressions import tree
 from dqlab.table.expressions.functions import Use
 from dqlab.table.expressions.tolerance import relaxed
+from dqlab.table.labels import ColumnKey
 from dqlab.validation.data import comparing
 from dqlab.validation.data.where import Condition
 from dqlab.validation.sql import functions, patterns, syntax, terms
@@ -25,6 +27,8 @@ from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, Term
 ODD_VALUES = "Some rows have values for which SQL could give another answer."
 # An operand may be written several times, so the SQL can grow far faster than its expression.
 _MOST_NODES = 20_000
+# SQLGlot takes several of Python's 1,000 frames to write each level.
+_DEEPEST = 120
 # For integers, x < 2.5 is x < 3.
 _ROUNDING = {"<": math.ceil, ">=": math.ceil, "<=": math.floor, ">": math.floor}
 
@@ -60,6 +64,7 @@ def settle(doubts: Sequence[Sql], table: DatabaseTable) -> None:
 
 def name_of(label: Hashable) -> Hashable:
     """A database's names are all text, so the label 2013 finds the column "2013"."""
+    label = label.label if isinstance(label, ColumnKey) else label
     return str(label) if type(label) is int else label
 
 
@@ -92,7 +97,7 @@ class Translator(LogicTranslator):
         root = condition.root
         if condition.tolerance is not None:
             root = relaxed(root, condition.tolerance, {one for one, sort in sorts.items() if sort in NUMBERS})
-        return self.met(root)
+        return _within_limits(self.met(root))
 
     def doubt_digits(self, text: Term) -> None:
         """Text with digits may be read as numbers or times."""
@@ -130,8 +135,7 @@ class Translator(LogicTranslator):
                 found = joint._replace(sql=syntax.case(self.met(test), *joint.sql.expressions))
             case _:
                 found = Term(syntax.or_false(self.met(node)), Sort.BOOLEAN)
-        if any(at > _MOST_NODES for at, _ in enumerate(found.sql.walk())):
-            raise Inexact("Its SQL would be too long.")
+        _within_limits(found.sql)
         return found
 
     def missing(self, node: tree.Node) -> Sql:
@@ -172,21 +176,17 @@ class Translator(LogicTranslator):
             if sign in _ROUNDING and math.isfinite(value):
                 value = _ROUNDING[sign](value)
             else:  # Every integer compares with it alike.
-                always = comparing.OPERATORS[sign](0, value)
+                always = comparing.OPERATORS[sign](np.zeros(1), value)[0]
                 return binary(self.used(term), "==" if always else "!=", term.sql)
         return binary(self._comparable(term), sign, self._beside(term, value))
 
     def _beside(self, term: Term, value: object) -> Sql:
         """A constant, as it is meant beside a term."""
-        is_number = isinstance(value, int | float) and not isinstance(value, bool)
-        if is_number and term.sort is Sort.INTEGER:
-            return terms.of_constant(int(value), self.dialect).sql
-        if (
-            is_number
-            and term.sort in NUMBERS
-            and (isinstance(value, float) or abs(value) <= exact.LARGEST_SAFE)
-        ):
-            return terms.double(float(value), self.dialect)
+        if isinstance(value, int | float) and not isinstance(value, bool) and term.sort in NUMBERS:
+            if term.sort is Sort.INTEGER:
+                return terms.of_constant(int(value), self.dialect).sql
+            if isinstance(value, float) or abs(value) <= exact.LARGEST_SAFE:
+                return terms.double(float(value), self.dialect)
         if term.sort is Sort.TEXT and isinstance(value, str) and comparing.is_word(value):
             return terms.text(value)
         if term.sort is Sort.BOOLEAN and isinstance(value, bool):
@@ -196,6 +196,17 @@ class Translator(LogicTranslator):
                 time = _in_zone(time, self._zone())
             return terms.time_beside(term, time, self.dialect)
         raise Inexact(f"SQL does not compare {term.sort.value} with {value!r} as dqlab does.")
+
+
+def _within_limits(sql: Sql) -> Sql:
+    level, nodes = [sql], 0
+    for _ in range(_DEEPEST):
+        nodes += len(level)
+        if nodes > _MOST_NODES:
+            break
+        if not (level := [child for node in level for child in node.iter_expressions()]):
+            return sql
+    raise Inexact("Its SQL would be too long.")
 
 
 def _may_be_integer(value: object) -> bool:

@@ -40,6 +40,7 @@ class GroupCounts:
 
     def add(self, rows: ValidationContext, counts: np.ndarray) -> None:
         """`rows` have the columns of the groups, and `counts` the three counts for each of them."""
+        groups: Sequence[object]
         if not self._by:
             hashes, groups, counts = np.zeros(1, dtype=np.uint64), [None], counts.sum(axis=1, keepdims=True)
         else:

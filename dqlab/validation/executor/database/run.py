@@ -93,7 +93,7 @@ class DatabaseRun:
         else:
             try:
                 other = self._other_table(rule)
-                return compiled(rule, self._table, other and other.remote, alias)
+                return compiled(rule, self._table, other.remote if other else None, alias)
             except Inexact as reason:
                 self._leave_sql(rule, str(reason))
         return None
@@ -191,7 +191,7 @@ class DatabaseRun:
 
     def _of_wholes(self, rules: Sequence[Rule], most_bytes: float) -> None:
         """A statistic's filter is applied in the database, where that is exact."""
-        plain, filtered = [], defaultdict[str, list[Rule]](list)
+        plain, filtered = list[Rule](), defaultdict[str, list[Rule]](list)
         for rule in rules:
             (filtered[repr(rule._options["where"])] if _is_filtered_statistic(rule) else plain).append(rule)
         for same in filtered.values():
