@@ -6,6 +6,7 @@ import uuid
 
 import pandas as pd
 import pytest
+import yaml
 from click.testing import CliRunner
 from contract_helpers import exported
 from test_rule_kinds import EXAMPLES, positive
@@ -86,10 +87,7 @@ def test_what_the_standard_can_say_needs_no_custom_entry():
     assert (price["quality"][0]["mustBeLessOrEqualTo"], price["quality"][0]["unit"]) == (7, "percent")
     assert code["logicalTypeOptions"] == {"pattern": "^(?:A|B+)$", "minLength": 1, "maxLength": 3}
     assert code["quality"][0]["arguments"] == {"validValues": ["A", "007", "NO"]}
-    assert (table["quality"][1]["mustBeGreaterOrEqualTo"], table["quality"][2]["mustBeLessOrEqualTo"]) == (
-        10,
-        20,
-    )
+    assert table["quality"][1]["mustBeBetween"] == [9.5, 20.5]
     assert plain["slaProperties"] == [
         {"property": "freshness", "value": 26, "unit": "h", "element": "orders.at"}
     ]
@@ -297,3 +295,11 @@ def test_a_project_takes_each_tables_rules_and_keys_from_one_contract(tmp_path):
     assert project.results().query("status == 'failed'")["rule"].tolist() == [
         "customer must be in customers.cust_id"
     ]
+
+
+def test_a_table_gets_one_row_count_whose_ends_no_tool_can_mistake(tmp_path):
+    suite = dqlab.Suite([rules.row_count(low=10, high=99), rules.row_count(low=1)])
+    (path := tmp_path / "c.yaml").write_text(text := suite.to_odcs("t").text)
+    entries = [one for one in yaml.safe_load(text)["schema"][0]["quality"] if "metric" in one]
+    assert entries == [{"metric": "rowCount", "mustBeBetween": [9.5, 99.5], "severity": "error"}]
+    assert (text.count("engine: dqlab"), list(dqlab.Suite.load(path))) == (1, list(suite))

@@ -137,17 +137,10 @@ def _read_metric(entry: Section, metric: str, table: Section, label: str | None,
 
 
 def _add_row_count(limits: _Limits, options: Mapping[str, object], found: Translation) -> None:
-    """An entry has one operator, so two in a row make a range."""
     if limits.is_share:
         raise NotCarried("A row count is no percentage.")
     at_least = {"low": limits.low} if limits.high == math.inf else {}
     found.add("row_count", {**limits.bounds, **at_least, **options})
-    if len(found.standard) > 1:
-        before, new = (rule.parameters for rule in found.standard[-2:])
-        ends = before.get("low"), new["high"]
-        is_pair = before | {"low": None, "high": ends[1]} == new and before["high"] is None
-        if found.standard[-2].kind == "row_count" and is_pair and None not in ends and ends[0] <= ends[1]:
-            found.standard[-2:] = [found.standard[-2].replace(high=ends[1])]
 
 
 def _add_valid(
@@ -187,7 +180,8 @@ def _limits(entry: Section, metric: str, found: Translation) -> _Limits:
         if len(ends := document.items(entry, "mustBeBetween")) != 2:
             raise entry.error("mustBeBetween must be a list of two numbers.", "mustBeBetween")
         tests += [(">=", value_of(ends[0])), ("<=", value_of(ends[1]))]
-        found.notes.append(_BETWEEN)
+        if is_share or any(arguments.is_number(end) and end % 1 == 0 for _, end in tests[-2:]):
+            found.notes.append(_BETWEEN)
     if not tests and metric == "rowCount":
         raise NotCarried("It has no operator, such as mustBeGreaterThan.")
     low, high = 0.0, math.inf

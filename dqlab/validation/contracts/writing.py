@@ -104,9 +104,9 @@ class _Contract:
             case "between" if is_strict:
                 _add_range(column, given)
             case "row_count" if not given["seasons"] and not given["trend"]:
-                ends = {"mustBeGreaterOrEqualTo": given["low"], "mustBeLessOrEqualTo": given["high"]}
-                limits = [{key: end} for key, end in ends.items() if end is not None]
-                column.quality += [{"metric": "rowCount", **limit, **_labels(rule)} for limit in limits]
+                # datacontract-cli cannot test a table that has two of these.
+                if not any(entry["metric"] == "rowCount" for entry in column.quality):
+                    column.quality.append({"metric": "rowCount", **_row_limits(given), **_labels(rule)})
             case "foreign_key" if is_strict:
                 theirs = given["references"] if isinstance(given["references"], list) else names
                 self._add_relationship(names, given["table"], theirs)
@@ -179,6 +179,14 @@ def _metric(
     if share:
         limit = {"mustBeLessOrEqualTo": float(f"{100 * share:.15g}"), "unit": "percent"}
     return [{"metric": metric, **({"arguments": dict(given)} if given else {}), **limit, **_labels(rule)}]
+
+
+def _row_limits(given: Mapping[str, object]) -> dict[str, object]:
+    """Tools differ on whether the ends of a range belong to it, so they are put between two counts."""
+    low, high = given["low"], given["high"]
+    if arguments.is_number(low) and arguments.is_number(high) and math.isfinite(high - low):
+        return {"mustBeBetween": [math.ceil(low) - 0.5, math.floor(high) + 0.5]}
+    return {"mustBeLessOrEqualTo": high} if low is None else {"mustBeGreaterOrEqualTo": low}
 
 
 def _add_range(column: _Column, given: Mapping[str, object]) -> None:
