@@ -45,8 +45,24 @@ def matches(text: Sql, pattern: str, dialect: str) -> Sql:
         return call("REGEXP_FULL_MATCH", text, terms.text(pattern))
     choice = _Parser(pattern).whole()
     if dialect == POSTGRES:
+        if (quick := _as_code(text, choice)) is not None:
+            return quick
         return binary(terms.by_code_points(text, dialect), "~", terms.text(f"^{_regex(choice)}$"))
     return syntax.any_of(_globbed(text, sequence) for sequence in choice)
+
+
+def _as_code(text: Sql, choice: _Choice) -> Sql | None:
+    """A run of letters and digits, such as [A-Z]{3}. PostgreSQL trims bytes twice as fast as it matches."""
+    match choice:
+        case [[_Repeat(_Characters(ranges, False), least, most)]] if all(map(str.isascii, ranges)):
+            members = "".join(chr(code) for ends in ranges for code in range(ord(ends[0]), ord(ends[1]) + 1))
+            if members.isalnum():
+                allowed = syntax.cast(syntax.string(members), terms.SqlType.VARBINARY)
+                size, rest = call("OCTET_LENGTH", text), call("BTRIM", call("TEXTSEND", text), allowed)
+                ends = [(sign, end) for sign, end in ((">=", least), ("<=", most)) if end is not None]
+                sizes = (binary(size, sign, syntax.integer(end)) for sign, end in ends)
+                return syntax.all_of([*sizes, binary(rest, "==", syntax.string(""))])
+    return None
 
 
 def _unsupported() -> Inexact:
