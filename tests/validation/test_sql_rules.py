@@ -86,6 +86,19 @@ def test_random_rules(sandbox, is_extreme):
         assert (report.plan.to_frame()["method"] == "sql").sum() >= 5
 
 
+@pytest.mark.parametrize(
+    ("window", "zone"), [("1D", None), ("2D", "Europe/Oslo"), ("7D", None), ("1YS", None)]
+)
+def test_statistics_by_window_come_from_summaries(sandbox, window, zone):
+    at = pd.Series(pd.date_range("2024-03-12 05:00", periods=900, freq="50min", tz="UTC"))
+    frame = pd.DataFrame({"id": range(900), "at": at.mask(at.index % 97 == 0), "n": at.index % 31})
+    per = {"time": "at", "window": window, "tz": zone}
+    chosen = [rules.metric(name, "n", high=high, per=per) for name, high in (("mean", 14.9), ("max", 30))]
+    suite = dqlab.Suite([*chosen, rules.row_count(29, per=per | {"rows": 29})])
+    report = assert_as_in_memory(suite, sandbox.load("t", frame))
+    assert set(report.plan.to_frame()["method"]) == {"summaries"}
+
+
 def test_an_empty_table(sandbox):
     table, draw = sandbox.load("t", awkward_table(0)), random.Random(0)
     suite = dqlab.Suite([*(random_rule(draw) for _ in range(30)), rules.row_count(1), rules.not_null("gone")])

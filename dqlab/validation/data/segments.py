@@ -92,11 +92,14 @@ WHOLE = Spans()
 _FRAGMENT = Spans(is_fragment=True)
 
 
-def spans_in(column: Column, per: Per) -> Spans:
-    """A frame that is no longer than a window is one batch, even if it lies across the start of one."""
+def spans_in(column: Column, per: Per, counts: np.ndarray | None = None) -> Spans:
+    """A frame that is no longer than a window is one batch, even if it lies across the start of one.
+
+    With `counts`, each value stands for so many rows.
+    """
     width, zone = Width.parse(per.window), per.tz or times.own_zone(column)
     stamps, codes = ranked(times.instants(column, zone))
-    rows, is_known = np.bincount(codes, minlength=len(stamps)), stamps != times.NO_TIME
+    rows, is_known = np.bincount(codes, counts, len(stamps)).astype(np.int64), stamps != times.NO_TIME
     if not is_known.any():
         if column.parts:
             raise errors.BadType(f"{per.time} holds neither timestamps nor ISO 8601 text, which per needs.")

@@ -69,6 +69,7 @@ class NamedColumns:
         schema, sizes = self._measured()
         wanted = [need for need in needs if schema.types.keys() >= set(need.columns)]
         names = self._untyped | {key.label for need in wanted for key in need.columns}
+        names |= {key.label for need in wanted if need.scanner.layout for key in need.scanner.layout.columns}
         narrow = copy.copy(self._table)
         narrow.columns = {name: own for name, own in self._table.columns.items() if name in names}
         if not names or not schema.rows:

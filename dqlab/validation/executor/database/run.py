@@ -19,7 +19,7 @@ from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
 from dqlab.validation.data.segments import WHOLE
 from dqlab.validation.executor import in_memory, rule_state
-from dqlab.validation.executor.database import reading
+from dqlab.validation.executor.database import reading, windows
 from dqlab.validation.executor.database.counts import GroupCounts
 from dqlab.validation.executor.database.plan import GATHERED, NOT_RUN, SQL, STREAMED, SUMMARIES, Plan, Step
 from dqlab.validation.executor.database.report import DatabaseReport, Finder, FoundRows
@@ -88,7 +88,11 @@ class DatabaseRun:
     def _compiled(self, rule: Rule, alias: str) -> RuleSql | None:
         if absent := in_memory.absent_from(self._blank, rule):
             self._steps[rule] = Step(NOT_RUN, reason=f"There is no column {absent[0]!r}.")
-        elif rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA) or _is_filtered_statistic(rule):
+        elif (
+            rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA)
+            or _is_filtered_statistic(rule)
+            or windows.suits(rule, self._table)
+        ):
             self._steps[rule] = Step(SUMMARIES)
         else:
             try:
@@ -190,9 +194,14 @@ class DatabaseRun:
         return replace(self._blank, tables={foreign.name: keys})
 
     def _of_wholes(self, rules: Sequence[Rule], most_bytes: float) -> None:
-        """A statistic's filter is applied in the database, where that is exact."""
+        """A statistic's windows or filter are applied in the database, where that is exact."""
         plain, filtered = list[Rule](), defaultdict[str, list[Rule]](list)
-        for rule in rules:
+        by_window = [rule for rule in rules if windows.suits(rule, self._table)]
+        try:
+            self._outcomes |= windows.outcomes(by_window, self._table, self._blank)
+        except errors.DatabaseProblem:
+            self._require_table()
+        for rule in (rule for rule in rules if rule not in self._outcomes):
             (filtered[repr(rule._options["where"])] if _is_filtered_statistic(rule) else plain).append(rule)
         for same in filtered.values():
             if not self._of_chosen(same, most_bytes):
