@@ -17,6 +17,7 @@ from dqlab.summaries.typed import TypedSummary
 from dqlab.table import kinds, parsing
 from dqlab.table.column import text_buffers
 from dqlab.table.parsing import markers
+from dqlab.table.parsing.arrays import without_padding
 from dqlab.table.table import Table
 
 _WITH_DIGITS = {
@@ -45,7 +46,7 @@ class TextSummary:
 
 
 def _of_distinct(text: pa.Array, counts: np.ndarray) -> TextSummary:
-    trimmed = pc.utf8_trim_whitespace(text)
+    trimmed = without_padding(text)
     data = text_buffers(text)[1]
     # Arrow compiles a pattern anew in every call, and plain words can match none of these.
     is_words = not np.any(((data >= ord("0")) & (data <= ord("9"))) | (data > 127))
