@@ -8,6 +8,7 @@ import pandas as pd
 
 from dqlab.anomalies.spacing import ROWS_OF_A_BUSY_STAMP, Spacing, spacing_of
 from dqlab.common import display, errors
+from dqlab.engines.sql.cache import table_behind
 from dqlab.metrics import planner
 from dqlab.metrics.scope import groups_of
 from dqlab.state.state import State
@@ -19,6 +20,7 @@ from dqlab.summaries.stamps import stamps_need
 from dqlab.summaries.windows import Width
 from dqlab.table import kinds, times
 from dqlab.table.labels import ColumnKey, find_column
+from dqlab.table.table import Table
 
 _COUNTS = (
     "rows",
@@ -104,7 +106,7 @@ def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
     stamped = sum(line.stamped for line in lines)
     if duplicates <= _DUPLICATES_OF_A_SERIES * stamped:
         return None
-    if not state.store.has_rows:
+    if not state.store.has_rows and table_behind(state.store) is None:
         return state.roles.series_by
     allowed = (kinds.TEXT, kinds.CATEGORY, kinds.NUMBER, kinds.BOOLEAN)
     keys = [key for key, kind in state.schema.kinds.items() if kind in allowed and key != layout.time]
@@ -122,7 +124,8 @@ def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
     ]
     fitting.sort(key=lambda key: (sizes[key], state.schema.kinds[key] == kinds.NUMBER))
     # A column that does not tell them apart mostly has too many repeats in the first rows alone.
-    first, most = state.store.rows().slice(0, state.schema.rows // _FIRST_PART), 0.05 * duplicates
+    held = state.store.rows() if state.store.has_rows else Table.blank(0)
+    first, most = held.slice(0, held.length // _FIRST_PART), 0.05 * duplicates
     for key in fitting[:_MOST_CANDIDATES]:
         need = SummaryRequest(KEYS, in_stored_order((*layout.columns, key)))
         if KEYS.scan(first, need.columns).repeats <= most and state.store.summary(need).repeats <= most:

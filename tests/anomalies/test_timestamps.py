@@ -137,3 +137,12 @@ def test_a_stand_in_date_is_a_stray_however_often_it_occurs():
     dq = DataQuality(table(HOURS.append(pd.DatetimeIndex(["1970-01-01"] * 200))))
     assert (len(dq.series("rows")), dq.timestamps().coverage, dq.timestamps().strays) == (85, 1, 200)
     assert DataQuality(table(HOURS[:216:24].append(pd.DatetimeIndex(["1900"])))).options.window == "1D"
+
+
+@pytest.mark.parametrize("sandbox", ["duckdb"], indirect=True)
+def test_several_series_are_told_apart_in_a_database_whose_rows_are_not_fetched(sandbox):
+    stamps = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=200, freq="h")})
+    frame = stamps.merge(pd.DataFrame({"site": ["north", "south", "east"]}), how="cross")
+    findings = sandbox.load("readings", frame).dq.configure(keep_rows=0).findings()
+    [found] = [one for one in findings if one.kind == "several_series"]
+    assert "site" in found.message
