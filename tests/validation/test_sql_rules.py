@@ -3,6 +3,7 @@
 import contextlib
 import random
 
+import numpy as np
 import pandas as pd
 import pytest
 from awkward_tables import awkward_table, random_condition
@@ -96,7 +97,19 @@ def test_statistics_by_window_come_from_summaries(sandbox, window, zone):
     chosen = [rules.metric(name, "n", high=high, per=per) for name, high in (("mean", 14.9), ("max", 30))]
     suite = dqlab.Suite([*chosen, rules.row_count(29, per=per | {"rows": 29})])
     report = assert_as_in_memory(suite, sandbox.load("t", frame))
-    assert set(report.plan.to_frame()["method"]) == {"summaries"}
+    assert set(report.plan.to_frame()["method"][1:]) == {"summaries"}
+
+
+def test_a_short_window_is_excused_as_in_memory(sandbox):
+    at = pd.date_range("2024-03-01", periods=530, freq="864s")
+    noise = np.random.default_rng(0).normal(size=len(at))
+    frame = pd.DataFrame({"id": range(len(at)), "at": at, "n": noise + 3 * (at >= "2024-03-06")})
+    per = {"time": "at", "window": "1D", "rows": 100}
+    suite = dqlab.Suite(
+        [rules.metric("mean", "n", low=-high, high=high, per=per) for high in (0.4, 0.6, 1, 5)]
+    )
+    methods = assert_as_in_memory(suite, sandbox.load("t", frame)).plan.to_frame()["method"]
+    assert set(methods) == {"gathered", "summaries"}
 
 
 def test_an_empty_table(sandbox):

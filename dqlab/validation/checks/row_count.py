@@ -112,8 +112,9 @@ class RowCount(CalendarCheck):
     def excused_per(self, parts: Segments, per: Per) -> bool | np.ndarray:
         """With seasons, a thin first or last window is no excuse in itself."""
         excused, has_times = self.excused_if_cut_off(parts), parts.context.has(per.time)
-        is_timed = isinstance(parts.spans.index, pd.DatetimeIndex) and parts.context.source is not None
-        if not (self.needs_windows and is_timed and has_times):
+        if not (self.needs_windows and isinstance(parts.spans.index, pd.DatetimeIndex) and has_times):
             return excused
+        if parts.context.source is None:
+            return False if parts.is_strict else excused
         begins_late, ends_early = cut_ends(parts, per)
         return excused & np.where(parts.window_of(np.arange(parts.count)) == 0, begins_late, ends_early)

@@ -45,10 +45,11 @@ class ShortParts:
     def _effective(self) -> np.ndarray:
         """The number of independent rows that would tell as much (Bayley and Hammersley, 1946)."""
         parts = self._parts
-        if parts.context.source is None and parts.spans.index is not None:
+        lacks_rows = parts.context.source is None and parts.spans.index is not None
+        if lacks_rows and not parts.is_strict:
             return np.ones(parts.count)
         rows = self._rows.astype(float)
-        for key in self._columns:
+        for key in () if lacks_rows else self._columns:
             name = "serial correlation", parts, key, self.is_short.tobytes()
             present, alike = parts.context.shared(
                 name, partial(_serial_correlation, parts, key, self.is_short)

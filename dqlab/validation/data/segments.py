@@ -129,7 +129,11 @@ class Segments:
     """Part `w * len(groups) + g` is window `w` of group `g`. Rows in no window form a last one.
 
     `stored` gives summaries of the parts that were made before, and so spares the rows.
+    Without the rows, a check allows a short window the most that they could excuse or, if the segments
+    are `is_strict`, the least.
     """
+
+    is_strict = False
 
     def __init__(
         self,

@@ -197,13 +197,13 @@ class _Predicates(_Comparisons):
                 return syntax.not_(self.met(operand))
             case tree.FunctionCall("matches"):
                 raise NotCarried(_NO_PATTERNS)
-            case tree.ComparisonChain(
-                [sign], [tree.FunctionCall("len", [tree.Name(label)]), tree.Constant(int() as end)]
+            case tree.ComparisonChain([sign], [tree.FunctionCall("len", [tree.Name(label)]), end]) if (
+                isinstance(end, tree.Constant)
             ):
                 self._columns.require(label, kinds.TEXT)
                 if not self._columns.is_typed(label):
                     raise unknown_type(label)
-                return binary(call("LENGTH", column(label)), sign, _number(end))
+                return binary(call("LENGTH", column(label)), sign, _number(end.value))
         return super().met(node)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from sqlglot import exp
 
 from dqlab.common import errors
+from dqlab.engines.engine import RuleResults
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases import reader
 from dqlab.metrics.measurement import WindowValues
@@ -68,7 +69,7 @@ def _windows(
     layout = Layout(blank.locate(per.time), Width.parse(per.window), per.tz or times.own_zone(column))
     wanted = dict.fromkeys([(), *(tuple(map(blank.locate, rule.columns)) for rule in rules)])
     needs = {keys: cell_need(layout, keys) for keys in wanted}
-    made = reading.NamedColumns(table, [per.time]).rule_results((), list(needs.values()))
+    made: RuleResults[None] = reading.NamedColumns(table, [per.time]).rule_results((), list(needs.values()))
     cells = {
         keys: own for keys, need in needs.items() if isinstance(own := made.summaries[need], CellSummary)
     }
@@ -101,9 +102,14 @@ class _Windows(Segments):
         return found
 
     def sure_outcome(self, rule: Rule) -> Outcome | None:
-        """Only the rows can tell whether a whole window that went untested had values."""
-        self._was_approximate = False
-        verdict = judge(rule, self.context, self.spans)
+        """Only the rows can tell how much a short window is excused, or if an untested one had values."""
+        self._was_approximate, verdicts = False, []
+        for is_strict in (True, False):
+            self.is_strict = is_strict
+            verdicts.append(judge(rule, self.context, self.spans))
+        strict, verdict = verdicts
+        if (strict.tested != verdict.tested).any() or (strict.failing != verdict.failing).any():
+            return None
         is_spared = verdict.tested.astype(bool) | self.is_partial | self.is_untimed | (self.rows == 0)
         is_sure = verdict.failing.any() or (verdict.tested.any() and (rule._per.rows or is_spared.all()))
         return messages.outcome_of(rule, verdict) if is_sure and not self._was_approximate else None
