@@ -1,6 +1,7 @@
 """`dqlab.connect`: tables, keys and the values of columns."""
 
 import datetime as dt
+import uuid
 
 import pandas as pd
 import pyarrow as pa
@@ -59,3 +60,41 @@ def test_a_query_that_writes_is_refused(sandbox, sql):
     with pytest.raises(dqlab.Error, match="only reads"):
         sandbox.db.query(sql)
     assert table.count() == sandbox.db.query("select * from t; -- all").count() == 2
+
+
+def test_other_schemas_and_temporary_tables(sandbox):
+    schema = f"Sales {uuid.uuid4().hex}"
+    making = (
+        f"attach ':memory:' as \"{schema}\"" if sandbox.dialect == "sqlite" else f'create schema "{schema}"'
+    )
+    sandbox.execute(
+        making,
+        f'create table "{schema}".orders as select 1 as n',
+        "create table orders as select 2 as n",
+        "create temporary table draft as select 3 as n",
+    )
+    names = [f"{schema}.orders", (schema, "orders"), "orders", "draft"]
+    assert [sandbox.db[name].dq.metric("max", "n") for name in names] == [1, 1, 2, 3]
+    assert names[0] in sandbox.db.tables
+    sandbox.execute(f'drop table "{schema}".orders')
+
+
+def test_ranges_of_rows_follow_the_primary_key(sandbox):
+    sandbox.execute("create table log (id int primary key)", "insert into log values (3), (1), (4), (2)")
+    dq = dqlab.scan(sandbox.db["log"], window_rows=2, keep_rows=0)
+    assert dq.series("max", "id").tolist() == [2, 4]
+
+
+def test_a_users_metric_that_merges_is_streamed(sandbox):
+    dq = dqlab.scan(sandbox.load("t", pd.DataFrame({"n": [1, 2, 3]})), keep_rows=0)
+    squares = dqlab.define_metric(lambda n: (n**2).sum(), name="squares", merge=lambda a, b: a + b)
+    assert dq.metric(squares, "n") == 14
+    with pytest.raises(dqlab.RowsUnavailable, match="stay in the database"):
+        dq.suggest_fixes()
+
+
+@pytest.mark.parametrize("address", ["host=db password=hunter2", "ann:hunter2@db/shop"])
+def test_what_is_no_url_shows_no_password(address):
+    with pytest.raises(dqlab.Error, match="Give a URL") as refused:
+        dqlab.connect(address)
+    assert "hunter2" not in str(refused.value)

@@ -73,8 +73,8 @@ def _kind_of(file: Path) -> str:
     try:
         file.stat()
     except OSError as cause:
-        # What is no path may be a list of settings, with a password.
-        shown = "the database" if "=" in str(file) else file
+        # What is no path may be a login or a list of settings, with a password.
+        shown = "the database" if {"=", "@"} & set(str(file)) else file
         problem = errors.file_problem("open", shown, cause)
         raise type(problem)(f"{problem} Give a URL, or the path of a DuckDB or SQLite file.") from None
     code = "import sys; sys.stdout.buffer.write(open(sys.argv[1], 'rb').read(16))"
