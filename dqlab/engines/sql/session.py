@@ -5,17 +5,23 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from sqlglot import ErrorLevel, exp
 
 from dqlab.common import errors
 from dqlab.common.secrets import scrub, split_url
+from dqlab.engines.sql import second
 from dqlab.io.databases import connecting, postgres, reader, snapshots
 from dqlab.io.databases.cancelling import interruptible
 from dqlab.io.databases.duckdb_memory import MemoryLimit
 from dqlab.io.sources.stored import brief
+
+if TYPE_CHECKING:
+    from dqlab.engines.sql.table import DatabaseTable
 
 
 class Session:
@@ -25,11 +31,13 @@ class Session:
         self.name, self._secrets = "the database", tuple[str, ...]()
         self.files: list[Path] = []
         self._limit: MemoryLimit | None = None
+        self._reopen: Callable[[], connecting.Database] | None = None
         self._close: Callable[[], object] | None = None
         if isinstance(database, str | os.PathLike):
             self.name, self._secrets = split_url(address := os.fspath(database))
+            self._reopen = partial(connecting.connect, address, folder)
             try:
-                opened = connecting.connect(address, folder)
+                opened = self._reopen()
             except errors.BadValue as cause:
                 raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
             database, self.files = opened.connection, opened.files
@@ -39,12 +47,15 @@ class Session:
         self._connection, self._is_closed = database, False
         self._driver: object = None
         self._lock = threading.RLock()
+        self._second: second.SecondConnection | None = None
         with self._reporting(), snapshots.driver_of(database) as driver:
             self.dialect, self.is_adbc = snapshots.dialect_of(driver), postgres.is_adbc(driver)
 
     def close(self) -> None:
         """Close the connection, if dqlab opened it. One that you passed stays open."""
         self._is_closed = True
+        if self._second is not None:
+            self._second.close()
         if self._close is not None:
             self._close()
 
@@ -56,11 +67,56 @@ class Session:
                 raise errors.DatabaseProblem(f"The connection to {self.name} is closed. Connect again.")
             if self._driver is None:
                 with self._reporting():
-                    driver = stack.enter_context(snapshots.driver_of(self._connection))
+                    driver = self._driver_here(stack)
                     stack.enter_context(snapshots.read_only(driver, self.dialect))
                 self._driver = driver
                 stack.callback(setattr, self, "_driver", None)
             yield
+
+    def _driver_here(self, stack: contextlib.ExitStack) -> object:
+        if self._second is not None and self._second.is_needed:
+            return self._second.driver
+        driver = stack.enter_context(snapshots.driver_of(self._connection))
+        if self._reopen is not None and postgres.is_psycopg(driver) and driver.closed:
+            self._connection, self._close = self._reopened()
+            driver = stack.enter_context(snapshots.driver_of(self._connection))
+        if self._second is not None:
+            self._second = self._second.following(driver)
+        return driver
+
+    def _reopened(self) -> tuple[object, Callable[[], object]]:
+        """So a dashboard outlives a restart of the server."""
+        assert self._reopen is not None
+        try:
+            opened = self._reopen().connection
+        except errors.BadValue as cause:
+            raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
+        if self._close is not None:
+            self._close()
+        return opened, weakref.finalize(self, postgres.quietly, opened.close)
+
+    def serve_other_threads(self, table: "DatabaseTable") -> None:
+        """From now on they use a second connection, if that finds as many rows in the table.
+
+        It may not, as for a temporary table. They then go on sharing the user's own.
+        """
+        if self._reopen is not None or postgres.is_instance(self._connection, "sqlalchemy.Engine"):
+            return
+        with self._lock, contextlib.suppress(errors.DatabaseProblem), self._reporting():
+            with self.snapshot():
+                expected, found = table.count(), self._second or second.beside(self._driver)
+            self._second = None
+            if found is not None:
+                with snapshots.read_only(found.driver, self.dialect):
+                    answer = reader.whole(found.driver, self.sql(table.select(exp.Count(this=exp.Star()))))
+                self._second = found if answer[0][0].as_py() == expected else None
+
+    def sqlite_changes(self) -> object:
+        """Something that changes with the rows of a SQLite database."""
+        with self.snapshot(), self._reporting():
+            if isinstance(self._second, second.SecondSqlite) and self._driver is self._second.driver:
+                return self._second.changes()
+            return self.records(exp.Var(this=second.SQLITE_CHANGES))[0][0]
 
     def sql(self, query: exp.Expression) -> str:
         """The text that is sent for a query."""

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from dqlab.common.types import TableLike
+from dqlab.engines.sql.connect import is_sql_engine
 from dqlab.imputation.result import Imputation
 from dqlab.repair.cleaning import Cleaning
 from dqlab.views import applied, snapshot
@@ -23,6 +24,8 @@ class Explorer(Output):
 
     def __init__(self, dq: "DataQuality") -> None:
         super().__init__(dq)
+        if is_sql_engine(source := dq._holder.source):
+            source.data.database.serve_other_threads(source.data)
 
     def __repr__(self) -> str:
         return snapshot.as_text(self._subject)

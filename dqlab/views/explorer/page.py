@@ -86,6 +86,7 @@ class ExplorerPage(Component):
         self._draw(request)
 
     def close(self) -> None:
+        self.scheduler.cancel(self._look_at_source)
         self._unsubscribe()
         if self._shell is not None:
             self._shell.events.unregister("post_run_cell", self._after_cell)
