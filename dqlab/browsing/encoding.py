@@ -34,6 +34,8 @@ class Encoding:
     column: Column
     codes: np.ndarray
     examples: np.ndarray
+    # The rows of each code, if the column only stands for a longer one.
+    weights: np.ndarray | None = None
 
     @classmethod
     def of(cls, column: Column) -> "Encoding":
@@ -48,7 +50,7 @@ class Encoding:
 
     @cached_property
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes, minlength=len(self.examples))
+        return np.bincount(self.codes, minlength=len(self.examples)) if self.weights is None else self.weights
 
     @cached_property
     def distinct(self) -> Column:

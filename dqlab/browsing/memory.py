@@ -1,9 +1,7 @@
 """Answers queries on the rows that a state holds."""
 
-import threading
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from functools import partial, reduce
-from typing import Generic, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -12,6 +10,7 @@ from dqlab.browsing import verdicts
 from dqlab.browsing.bins import Bins, picked_by
 from dqlab.browsing.encoding import Encoding, category_ranks, may_spell
 from dqlab.browsing.filters import Filter, Period, ValueFilter
+from dqlab.browsing.recent import Recent
 from dqlab.browsing.source import Distribution, FilterBar, Page, Query
 from dqlab.common import errors
 from dqlab.common.types import TableLike
@@ -24,26 +23,6 @@ from dqlab.table.rewriting import Original
 from dqlab.validation.data import where
 from dqlab.validation.executor.history import context_of
 
-T = TypeVar("T")
-
-
-class _Recent(Generic[T]):
-    """The last few results. `lru_cache` would hold the function too, and through that the state."""
-
-    def __init__(self, most: int | None = None) -> None:
-        self._most, self._lock = most, threading.Lock()
-        self._results: dict[Hashable, T] = {}
-
-    def get(self, name: Hashable, compute: Callable[[], T]) -> T:
-        found = self._results.get(name)
-        found = compute() if found is None else found
-        with self._lock:
-            self._results.pop(name, None)
-            self._results[name] = found
-            if self._most is not None and len(self._results) > self._most:
-                del self._results[next(iter(self._results))]
-        return found
-
 
 class _Indexes:
     """What has been worked out on one version of the rows. Positions take eight times the room of a mask."""
@@ -51,8 +30,8 @@ class _Indexes:
     def __init__(self, state: State) -> None:
         self.original = Original.of(state.store.tables())
         self.context = context_of(state)
-        self.encodings, self.bins = _Recent[Encoding](), _Recent[Bins]()
-        self.masks, self.positions = _Recent[np.ndarray](12), _Recent[np.ndarray](6)
+        self.encodings, self.bins = Recent[Encoding](), Recent[Bins]()
+        self.masks, self.positions = Recent[np.ndarray](12), Recent[np.ndarray](6)
 
 
 class MemoryRows:

@@ -40,24 +40,24 @@ def rows_of(one: VerdictFilter, state: State) -> np.ndarray:
 
 def _found(wanted: OfFinding, state: State) -> Iterator[np.ndarray]:
     """The search of all cells is only made for a finding that cannot tell its rows without it."""
-    quick = _matching(wanted, findings(state, False))
+    quick = matching(wanted, findings(state, False))
     if quick and wanted.kind in _BY_KIND:
         yield from (_BY_KIND[wanted.kind](state, one.column) for one in quick)
         return
-    searched = _matching(wanted, findings(state, None if quick and all(map(_has_marks, quick)) else True))
+    searched = matching(wanted, findings(state, None if quick and all(map(has_marks, quick)) else True))
     # The search leaves out a finding whose cells a worse one has.
     covered = [one for one in quick if all(own.column != one.column for own in searched)]
     yield from (_rows(one, state) for one in [*searched, *covered])
 
 
-def _matching(wanted: OfFinding, found: Findings) -> list[Finding]:
+def matching(wanted: OfFinding, found: Findings) -> list[Finding]:
     wholes = (one for one in found if all(part.kind != one.kind for part in one.parts))
     every = [*wholes, *(part for one in found for part in one.parts)]
     alike = (one for one in every if one.kind == wanted.kind and one.column in wanted.columns)
     return [one for one in alike if wanted.side in ("", one.side)]
 
 
-def _has_marks(found: Finding) -> bool:
+def has_marks(found: Finding) -> bool:
     values = (*found.placeholders, *found.wrong_values, *found.valid_range)
     return bool(values) and not any(isinstance(value, str) for value in values)
 
@@ -70,9 +70,12 @@ def _rows(found: Finding, state: State) -> np.ndarray:
         return _BY_KIND[found.kind](state, found.column)
     if found.column is None:
         return np.ones(state.schema.rows, dtype=bool)
-    column = _column(state, found.column)
+    return marked(found, _column(state, found.column))
+
+
+def marked(found: Finding, column: Column) -> np.ndarray:
     numbers, known = column.numbers(kinds.NUMBER, *kinds.TEMPORAL)
-    return known & found.marks(numbers) if _has_marks(found) and known.any() else column.present()
+    return known & found.marks(numbers) if has_marks(found) and known.any() else column.present()
 
 
 def _column(state: State, key: ColumnKey | None) -> Column:

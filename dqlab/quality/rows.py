@@ -16,6 +16,18 @@ if TYPE_CHECKING:
 class RowMethods(HasState):
     __slots__ = ()
 
+    @property
+    def is_in_database(self) -> bool:
+        """Whether the rows stay in a database, which `rows` asks for them. A small table's are fetched."""
+        from dqlab.browsing.choosing import is_in_database
+
+        return is_in_database(self._state)
+
+    @property
+    def can_give_rows(self) -> bool:
+        """Whether `rows` can answer: they are held, or in a database."""
+        return self._state.store.has_rows or self.is_in_database
+
     def rows(
         self,
         where: str | None = None,
@@ -24,7 +36,9 @@ class RowMethods(HasState):
         sort: Hashable = None,
         descending: bool = False,
     ) -> Rows:
-        """Filter, search and sort the rows that are held, as the explorer's Rows tab does.
+        """Filter, search and sort the rows, as the explorer's Rows tab does.
+
+        For a large table in a database, the database does it.
 
         Parameters
         ----------
@@ -45,7 +59,7 @@ class RowMethods(HasState):
         2  Oslo      4
         0  Oslo      2
         """
-        from dqlab.browsing.memory import MemoryRows
+        from dqlab.browsing.choosing import source_of
         from dqlab.browsing.rows import Rows
         from dqlab.browsing.source import Query
 
@@ -56,4 +70,4 @@ class RowMethods(HasState):
             sort=None if sort is None else find_column(sort, state.schema.keys),
             descending=arguments.flag(descending, "descending"),
         )
-        return Rows(MemoryRows(state), query)
+        return Rows(source_of(state, query), query)

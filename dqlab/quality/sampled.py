@@ -2,25 +2,20 @@
 
 from dataclasses import replace
 
+from dqlab.browsing import sample as sampling
 from dqlab.detectors import cell_findings
 from dqlab.detectors.finding import Finding, Findings
-from dqlab.engines.sql.cache import DatabaseCache
-from dqlab.state.options import AUTO
 from dqlab.state.state import State
 
 
 def findings(state: State) -> Findings:
     """What the summaries show of all rows, and what only the cells show of the sample."""
-    assert isinstance(state.store, DatabaseCache)
-    whole, time = cell_findings.findings(state, False), state.layout.time
-    rows = state.store.base.version.sample(time and str(time.label))
-    options = replace(state.options, layout=None, window=AUTO, keep_for=None, keep_windows=None)
-    sample = State(options=options).synced(rows)
+    whole, sample = cell_findings.findings(state, False), sampling.of(state)
     # A sample has gaps and rare values that the table has not, and the summaries have judged those.
     judged = [*whole.by_column(), *cell_findings.findings(sample, False).by_column()]
     known = {(one.column, one.kind) for one in judged}
     searched = cell_findings.findings(sample, True).by_column()
-    where = f"a sample of {len(rows):,} of the {state.store.base.schema.rows:,} rows"
+    where = f"a sample of {sample.schema.rows:,} of the {state.schema.rows:,} rows"
 
     def of_sample(found: Finding) -> Finding:
         """Its positions mean nothing in the table."""

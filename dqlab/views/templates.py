@@ -80,6 +80,8 @@ def failure(error: Exception) -> Markup:
     """What stands in for a part that could not be read. Lacking rows or cancelling is no fault."""
     if isinstance(error, errors.RowsUnavailable | errors.Stopped):
         return ui.empty(str(error))
+    if isinstance(error, errors.DatabaseProblem):
+        return ui.unreachable(str(error))
     log.debug("A part of the explorer failed", exc_info=error)
     return ui.broken(f"{type(error).__name__}: {error}")
 

@@ -40,7 +40,7 @@ class Overview(Tab):
             self._keep_selection()
             table = guarded(lambda: snapshot.column_table(self.dq))
             drawn = {"toolbar": details.HTML.toolbar(), "table": table, "selected": str(self._selected)}
-            drawn["has_rows"] = "yes" if self.dq.has_rows else ""
+            drawn["has_rows"] = "yes" if self.dq.can_give_rows else ""
             self.show(self.parts | drawn, positions=self._columns)
             self._show_findings()
             if libraries.can_chart(self.scheduler, self._show_charts):
@@ -90,7 +90,7 @@ class Overview(Tab):
             return 0  # The list of findings shows the error.
 
     def _show_findings(self) -> None:
-        link = LINK if self.dq.has_rows else None
+        link = LINK if self.dq.can_give_rows else None
         html = guarded(lambda: snapshot.HTML.findings(self.dq, self._read(), MOST_FINDINGS, link))
         self.update({"findings": html})
 

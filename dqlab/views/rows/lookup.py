@@ -1,6 +1,5 @@
-"""The search for the rows of a finding, a rule or a fix, which may take long and so has a thread."""
+"""The search for the rows of a finding, a rule, a fix or a database. It may take long, so has a thread."""
 
-from dqlab.browsing.filters import Filter
 from dqlab.browsing.source import Query, RowSource
 from dqlab.views.component import Component
 from dqlab.views.scheduler import Task
@@ -21,12 +20,12 @@ class RowLookup:
         self._worker.abandon()
         self._started = ()
 
-    def is_pending(self, source: RowSource, filters: tuple[Filter, ...]) -> bool:
+    def is_pending(self, source: RowSource, query: Query) -> bool:
         """Starts it if need be, or raises its error. As it waits for an earlier one, `on_end` asks again."""
-        if not filters:
+        if not query.is_filtered:
             return False
-        if self._worker.job is None and (wanted := (source.version, filters)) != self._started:
-            self._started, query = wanted, Query(filters=filters)
+        if self._worker.job is None and (wanted := (source.version, query)) != self._started:
+            self._started = wanted
             self._worker.follow("Finding the rows…", lambda: source.count(query), lambda _count: None)
         if self._worker.failure is not None:
             raise self._worker.failure

@@ -53,7 +53,7 @@ class RowsViewModel:
     def type_in(self, text: str, source: RowSource) -> None:
         self.typed = text
         try:
-            source.count(Query(text.strip()))
+            source.page(Query(text.strip()), 0, 0, ())
         except errors.Error as error:
             self.problem = str(error)
         else:

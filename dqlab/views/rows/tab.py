@@ -60,6 +60,7 @@ class RowsTab(Tab):
         try:
             self._draw()
         except Exception as error:
+            self._lookup.cancel()
             self.show({"lead": failure(error)})
 
     def answer(self, action: Action) -> None:
@@ -103,6 +104,8 @@ class RowsTab(Tab):
             case "clear":
                 view.clear()
             case "cancel":
+                if self.dq.is_in_database:
+                    view.clear()
                 view.remove(*view.slow_filters)
                 self._lookup.cancel()
             case "check_cells":
@@ -131,6 +134,10 @@ class RowsTab(Tab):
             "Accepted" if is_new else "Already accepted:", rule, failing, rule == self._made
         )
 
+    @property
+    def _slow_query(self) -> Query:
+        return self._view.query.unsorted if self.dq.is_in_database else Query(filters=self._view.slow_filters)
+
     def _draw_if_open(self) -> None:
         if self.is_open:
             self.refresh()
@@ -140,15 +147,15 @@ class RowsTab(Tab):
             self.update({"toolbar": HTML.toolbar(self._view, self._flags, True, words.example(self.dq))})
 
     def _show_searching(self) -> None:
-        if self.is_open and self.parts.get("toolbar") and self._view.slow_filters:
+        if self.is_open and self.parts.get("toolbar") and self._slow_query.is_filtered:
             self.update({"table": HTML.searching(self._lookup.share)})
 
     def _draw(self) -> None:
         view, dq = self._view, self.dq
-        if not dq.has_rows or not dq.columns or not dq.metric("rows"):
+        if not dq.can_give_rows or not dq.columns or not dq.metric("rows"):
             return self.show({"lead": HTML.nothing(dq)})
         source = dq.rows().source
-        is_checked = self._follow_flags(source)
+        is_checked = None if dq.is_in_database else self._follow_flags(source)
         if source.version is not self._version:
             self._version, self._opened = source.version, ""
             # Its count of failing rows was of the earlier data.
@@ -200,9 +207,11 @@ class RowsTab(Tab):
     def _count(self, source: RowSource) -> int | Markup:
         """Or what stands in for the table."""
         try:
-            if self._lookup.is_pending(source, self._view.slow_filters):
+            if self._lookup.is_pending(source, self._slow_query):
                 return HTML.searching(self._lookup.share)
             return source.count(self._view.query)
+        except errors.DatabaseProblem:
+            raise
         except Exception as error:  # The columns may have changed since she asked.
             return HTML.refused(errors.reason(error))
 
