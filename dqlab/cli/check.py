@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dqlab.cli import databases
 from dqlab.cli.options import (
     IMPORT,
     TABLES,
@@ -90,10 +91,14 @@ def check(
     with any_failure_is_status_2():
         outputs = _prepared(json, junit, [file, rules, *tables.values()], modules)
         with warnings_in_one_line():
-            if not (suite := Suite.load(rules, table=Path(file).stem)):
+            table = databases.table_of(file, reading)
+            if not (suite := Suite.load(rules, table=databases.name_of(file))):
                 raise errors.BadValue(f"{rules} has no rules.")
+            others = databases.with_parents(tables, suite)
             # The command has the process to itself, so no rule goes unjudged for the size of its columns.
-            found = validate_any(list(suite), file, tables, None, reading, may_hold_all=True, now=now)
+            found = validate_any(
+                list(suite), table or file, others, None, {} if table else reading, may_hold_all=True, now=now
+            )
         _write(found, outputs)
         show(repr(found))
     sys.exit(exit_status(found))

@@ -12,12 +12,13 @@ from pathlib import Path
 
 import click
 
+from dqlab.cli import databases
+from dqlab.cli.shared import any_failure_is_status_2
 from dqlab.common import display, errors
 from dqlab.io import OPTIONS
 from dqlab.io.databases.connecting import connect
 from dqlab.io.sources import locating
 
-_DATABASE = "dqlab.database"
 TIME = click.option("--time", metavar="COLUMN", help="The time column. Without it, one is looked for.")
 WINDOW_ROWS = click.option(
     "--window-rows",
@@ -94,7 +95,7 @@ def _connect(context: click.Context, _option: click.Parameter, url: str | None) 
     except errors.Error as cause:
         raise click.BadParameter(str(cause)) from None
     context.call_on_close(database.connection.close)
-    context.meta[_DATABASE] = database
+    context.meta.update({databases.CONNECTION: database, databases.URL: url})
     return database.connection
 
 
@@ -126,7 +127,7 @@ _READING = [
         "--connection",
         metavar="URL",
         callback=_connect,
-        help="A database, such as sqlite:///shop.db. FILE is then a query.",
+        help="A database, such as sqlite:///shop.db. FILE is then a table or a query.",
     ),
 ]
 
@@ -137,6 +138,10 @@ def reading_options(command: Callable[..., None]) -> Callable[..., None]:
     @functools.wraps(command)
     def gathered(**given: object) -> None:
         reading = {name: value for name in OPTIONS if (value := given.pop(name)) is not None}
+        # The FILE of `dqlab run` is its pipeline.
+        if "connection" in reading and isinstance(file := given.get("file"), str) and "source" not in given:
+            with any_failure_is_status_2():
+                given["file"] = databases.as_query(file)
         command(reading=reading, **given)
 
     return functools.reduce(lambda inner, option: option(inner), reversed(_READING), gathered)  # type: ignore[arg-type]
@@ -170,8 +175,7 @@ def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:
 
 
 def _database_files() -> list[Path]:
-    context = click.get_current_context(silent=True)
-    database = context.meta.get(_DATABASE) if context else None
+    database = databases.connection()
     return database.files if database else []
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from dqlab.cli import databases
 from dqlab.cli.options import WINDOW_ROWS, check_outputs, reading_options
 from dqlab.cli.shared import show, warnings_in_one_line
 from dqlab.common import errors
@@ -91,6 +92,8 @@ def quality_of(file: str, reading: ReadKeywords, window_rows: int | None = None)
 
 
 def _of_data(file: str, reading: ReadKeywords, window_rows: int | None) -> DataQuality:
+    if (table := databases.table_of(file, reading)) is not None:
+        return table.dq.configure(window_rows=window_rows)
     opened = Opened(file, reading)
     first = opened.files[0]
     if isinstance(first, Stored) and first.content is not None:  # a pipe, which cannot be read again

@@ -5,6 +5,7 @@ import os
 import click
 from click.core import ParameterSource
 
+from dqlab.cli import databases
 from dqlab.cli.check import CONFIG, PROJECT, is_project, project_at
 from dqlab.cli.options import (
     BY,
@@ -83,21 +84,7 @@ def suggest(
         existing = None if output is None else updates.RuleFile(as_path(output))
         time, window = "auto" if time is None else time, "auto" if window is None else window
         with warnings_in_one_line():
-            try:
-                dq = DataQuality(
-                    read(file, **reading),
-                    time=time,
-                    window=window,
-                    window_rows=window_rows,
-                    tz=tz,
-                    by=list(by),
-                )
-            except limits.TooLarge:
-                from dqlab.quality.scan import scan
-
-                dq = scan(
-                    file, time=time, window=window, window_rows=window_rows, tz=tz, by=list(by), **reading
-                )
+            dq = _quality(file, reading, time, window, window_rows, tz, list(by))
             others = {name: read(path, **files.for_other_tables(reading)) for name, path in tables.items()}
         suite = dq.suggest(false_alarms=false_alarms, target=target, tables=others or None)
         for note in suite.notes:
@@ -118,6 +105,19 @@ def suggest(
                 click.echo(
                     f"Left out since you deleted them: {display.count(done.left_out, 'rule')}.", err=True
                 )
+
+
+def _quality(
+    file: str, reading: ReadKeywords, time: str, window: str, rows: int | None, tz: str | None, by: list[str]
+) -> DataQuality:
+    if (table := databases.table_of(file, reading)) is not None:
+        return table.dq.configure(time=time, window=window, window_rows=rows, tz=tz, by=by)
+    try:
+        return DataQuality(read(file, **reading), time=time, window=window, window_rows=rows, tz=tz, by=by)
+    except limits.TooLarge:
+        from dqlab.quality.scan import scan
+
+        return scan(file, time=time, window=window, window_rows=rows, tz=tz, by=by, **reading)
 
 
 def _revise(project: str | None, only: str | None, *, write: bool) -> None:
