@@ -1,6 +1,7 @@
 """One table's part of a run: its new loads, its failed ones where they may pass now, and its `max_age`."""
 
 import contextlib
+import importlib.util
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,12 +12,10 @@ from dqlab.common import errors
 from dqlab.project import summaries
 from dqlab.project.clock import Clock
 from dqlab.project.details import Details
-from dqlab.project.intake import Intake, unreadable
+from dqlab.project.intake import Intake, read_load, unreadable
 from dqlab.project.memory import Memory
 from dqlab.project.plan import TablePlan
-from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten
-from dqlab.project.sources.database import DatabaseSource
 from dqlab.project.sources.files import FileSource
 from dqlab.project.store import (
     ACCEPTED,
@@ -36,7 +35,13 @@ def source_of(plan: TablePlan, folder: Path, store: Store, writer: TableWriter) 
     config = plan.config
     if config.source is not None:
         return FileSource(config, folder, store, writer)
-    return LoadSource(config) if config.connection is None else DatabaseSource(plan, folder, store, writer)
+    if config.connection is None:
+        return LoadSource(config)
+    if importlib.util.find_spec("sqlglot") is None:
+        raise errors.MissingExtra("A table in a database needs SQLGlot: pip install 'dqlab[sql]'.")
+    from dqlab.project.sources.database import DatabaseSource
+
+    return DatabaseSource(plan, folder, store, writer)
 
 
 class TableCheck:
@@ -144,7 +149,7 @@ class TableCheck:
         new, unread = {name: key for name, key in wanted.items() if name not in memory.keys}, 0
         for load in self._store.loads(self._plan.name, statuses=(*ACCEPTED, "failed")) if new else ():
             try:
-                again = (arrival := intake.source.again(load)) and ReadLoad(
+                again = (arrival := intake.source.again(load)) and read_load(
                     arrival, self._plan, memory.history
                 )
             except (errors.Error, StillBeingWritten):

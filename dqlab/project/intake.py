@@ -1,6 +1,7 @@
 """Taking in one load: it is read, judged and saved in one transaction, with all that it would teach."""
 
 import datetime as dt
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 
@@ -17,12 +18,21 @@ from dqlab.project.memory import Memory
 from dqlab.project.plan import TablePlan, key_name
 from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten
+from dqlab.project.spool import Hashes, parts_of
 from dqlab.project.store import ACCEPTED, OPEN, Load, NewLoad, Result, Store, TableWriter
 from dqlab.validation.results.outcome import ERROR, FAILED, WARNED
 
 
 def unreadable(message: str) -> Result:
     return checks.READABLE.result(message, fails=True)._replace(status=ERROR)
+
+
+def read_load(arrival: Arrival, plan: TablePlan, history: History) -> ReadLoad:
+    if arrival.table is None:
+        return ReadLoad(arrival, plan, history)
+    from dqlab.project.large import LargeLoad
+
+    return LargeLoad(arrival, plan, history)
 
 
 def predecessors(store: Store, table: str, batch: str, *, is_snapshot: bool) -> list[Load]:
@@ -56,7 +66,7 @@ class Intake:
     def take(self, arrival: Arrival, again: Load | None = None) -> None:
         """A failed load that is judged `again` need not have changed."""
         try:
-            load = ReadLoad(arrival, self.plan, self.memory.history)
+            load = read_load(arrival, self.plan, self.memory.history)
             earlier = predecessors(
                 self.store, self.plan.name, arrival.batch, is_snapshot=self.source.is_snapshot
             )
@@ -130,8 +140,9 @@ class Intake:
         if not load.rows or load.time_problem:
             return None
         try:
-            config, is_snapshot = self.plan.config, self.source.is_snapshot
-            return summaries.summary_of(load.data, load.arrival.batch, config, is_snapshot=is_snapshot)
+            return summaries.summary_of(load, self.plan.config, is_snapshot=self.source.is_snapshot)
+        except errors.DatabaseProblem:
+            raise
         except errors.Error as cause:
             results.append(as_warning(checks.SUMMARISED.result(str(cause), fails=True)))
             return None
@@ -149,14 +160,15 @@ class Intake:
         details = Details(load.arrival.where, is_dated=night is not None, dates=dates)
         return (night or self.clock.wall(self.plan.config.tz)).date(), details
 
-    def _corrected(self, load: ReadLoad, keys: Mapping[str, np.ndarray], night: dt.date | None) -> list[int]:
+    def _corrected(self, load: ReadLoad, keys: Mapping[str, Hashes], night: dt.date | None) -> list[int]:
         """The failed loads that this one stands in for: it has most of their keys, or their only night."""
         failed = self._failed()
         if not failed or self.source.is_snapshot:
             return [one.id for one in failed]
-        shared = np.zeros(0, dtype=np.int64)
+        shared = Counter[int]()
         if name := next((name for name in map(key_name, self.plan.own_keys) if name in keys), None):
-            shared = self.store.key_holders(self.plan.name, name, keys[name], statuses=OPEN)
+            for part in parts_of(keys[name]):
+                shared.update(self.store.key_holders(self.plan.name, name, part, statuses=OPEN).tolist())
         latest = self.store.loads(self.plan.name, statuses=ACCEPTED, last=TUNING.kept_profiles)
         nights = [one.night for one in latest]
         is_nightly = (
@@ -165,7 +177,7 @@ class Intake:
         return [
             one.id
             for one in failed
-            if 2 * np.count_nonzero(shared == one.id) > (one.rows or np.inf)
+            if 2 * shared[one.id] > (one.rows or np.inf)
             or (is_nightly and one.night == night and Details.of(one).is_dated)
         ]
 

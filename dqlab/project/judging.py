@@ -16,7 +16,6 @@ from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import LoadSource
 from dqlab.project.store import ACCEPTED, OPEN, Load, LoadStatus, Result, Store, results_of
 from dqlab.validation.checks.base import ForeignTable
-from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.executor import in_memory, stored_keys
 from dqlab.validation.results.outcome import ERROR, FAILED, NOTHING_JUDGED, PASSED, WARNED, Outcome, unjudged
 from dqlab.validation.results.report import Report
@@ -77,10 +76,6 @@ class Judgement:
         same = self.store.loads(self.plan.name, content=self.load.content, statuses=ACCEPTED)
         return next((one for one in same if one.id not in self.replaced), None)
 
-    @cached_property
-    def _context(self) -> ValidationContext:
-        return replace(self.load.context, now=self.now, zone=self.plan.config.tz)
-
     @property
     def _may_be_empty(self) -> bool:
         """Once an empty load has been approved, the history judges the next."""
@@ -88,19 +83,17 @@ class Judgement:
 
     def _report(self) -> Report:
         rules = [rule for rule in self.plan.rules if self.now or not rule.reads_clock]
-        context = self._context
-        in_memory.share_scans(rules, context)
-        outcomes = [in_memory.outcome(rule, context) for rule in in_memory.implied_schema(rules, context)]
+        load, stored = self.load, dict[Rule, Outcome]()
         for rule in rules:
             if foreign := stored_keys.foreign_table_of(rule):
-                outcomes.append(self._of_foreign_key(rule, foreign))
+                stored[rule] = self._of_foreign_key(rule, foreign)
             elif key := stored_keys.key_of(rule):
-                outcomes.append(self._of_key(rule, key))
-            else:
-                written = self.load.as_written_for(rule)
-                own = context if written is None else replace(written, now=context.now, zone=context.zone)
-                outcomes.append(in_memory.outcome(rule, own))
-        return Report(outcomes, self.load.rows, self.load.pick)
+                stored[rule] = self._of_key(rule, key)
+        implied = [
+            in_memory.outcome(one, load.context) for one in in_memory.implied_schema(rules, load.context)
+        ]
+        others = iter(load.outcomes([rule for rule in rules if rule not in stored], self.now))
+        return Report([*implied, *(stored.get(rule) or next(others) for rule in rules)], load.rows, load.pick)
 
     def _of_key(self, rule: Rule, key: list[Hashable]) -> Outcome:
         def came_before(hashes: np.ndarray) -> np.ndarray:
@@ -108,7 +101,7 @@ class Judgement:
                 return np.zeros(len(hashes), dtype=bool)
             return self.store.key_holders(self.plan.name, key_name(key), hashes, ignoring=self.replaced) > 0
 
-        return stored_keys.across_batches(rule, self._context, came_before)
+        return self.load.of_key(rule, came_before, self.now)
 
     def _of_foreign_key(self, rule: Rule, foreign: ForeignTable) -> Outcome:
         """A key that only a failed load of the parent has gives a warning: that fault is told once, there."""
@@ -121,7 +114,7 @@ class Judgement:
         if known and (lacking := [label for label in theirs if str(label) not in known]):
             return unjudged(rule, str(errors.unknown(f"{parent} column", lacking[0], known)))
         families = [frozenset(known[str(label)].families if known else ()) for label in theirs]
-        unknown: list[np.ndarray] = []
+        unknown: list[int] = []
 
         def outcome(statuses: Collection[LoadStatus]) -> Outcome:
             def has(hashes: np.ndarray) -> np.ndarray:
@@ -130,11 +123,15 @@ class Judgement:
                     > 0
                 )
                 if is_own:
-                    found |= np.isin(hashes, stored_keys.hashes_of(self._context, theirs))
-                unknown[:] = [np.unique(hashes[~found])]
+                    found |= self.load.has_key(theirs, hashes)
+                unknown[:] = sorted({*unknown, *np.unique(hashes[~found])[:_AWAITED].tolist()})[:_AWAITED]
                 return found
 
-            return stored_keys.against_stored(rule, self._context, stored_keys.ForeignKeys(has, families))
+            unknown.clear()
+            other = stored_keys.ForeignKeys(has, families)
+            return self.load.by_rows(
+                rule, lambda rows: stored_keys.against_stored(rule, rows, other), self.now
+            )
 
         if (found := outcome(ACCEPTED)).status != FAILED:
             return found
@@ -143,7 +140,7 @@ class Judgement:
             return replace(
                 found, status=WARNED, message=f"Only a failed load of {parent} has the key of {rows}."
             )
-        self.awaited.append((parent, name, unknown[0][:_AWAITED].tolist()))
+        self.awaited.append((parent, name, unknown))
         if not self.store.loads(parent, statuses=(*ACCEPTED, "failed"), last=1) and not is_own:
             return unjudged(rule, f"No load of {parent} has been read, so its keys are not known.")
         if gone := memory.keys.get(name):

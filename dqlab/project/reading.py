@@ -1,6 +1,7 @@
 """A load that has been read, and what follows from its rows alone."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,13 +9,16 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.project.history import measures
-from dqlab.project.history.measures import History, Stamps
+from dqlab.project.history.measures import History, Sizes, Stamps
 from dqlab.project.plan import TablePlan
 from dqlab.project.sources.base import Arrival
+from dqlab.project.spool import Hashes
 from dqlab.state.batch_ids import Fingerprint
 from dqlab.table import frames, kinds
+from dqlab.table.labels import ColumnKey
 from dqlab.validation.data.context import ValidationContext
-from dqlab.validation.executor import files, stored_keys
+from dqlab.validation.executor import files, in_memory, stored_keys
+from dqlab.validation.results.outcome import Outcome
 from dqlab.validation.rule import Rule
 
 
@@ -51,8 +55,11 @@ class ReadLoad:
     def measures(self) -> History:
         arrival = self.arrival
         return measures.measured(
-            arrival.batch, self.context, self.stamps, arrival.named, is_first=self._is_first
+            arrival.batch, self.context, self.stamps, self._sizes_of, arrival.named, is_first=self._is_first
         )
+
+    def _sizes_of(self, key: ColumnKey) -> Sizes:
+        return Sizes.of(self.context, key)
 
     @property
     def time_problem(self) -> str:
@@ -63,7 +70,7 @@ class ReadLoad:
             return str(errors.unknown("column", label, (key.label for key in self.context.schema.keys)))
         return "" if len(self.stamps.known) else f"{label} holds neither timestamps nor ISO 8601 text."
 
-    def hashes(self, keys: Mapping[str, list[Hashable]]) -> dict[str, np.ndarray]:
+    def hashes(self, keys: Mapping[str, list[Hashable]]) -> dict[str, Hashes]:
         """Of those of the keys whose columns it has."""
         return {
             name: stored_keys.hashes_of(self.context, labels)
@@ -71,7 +78,28 @@ class ReadLoad:
             if all(map(self.context.has, labels))
         }
 
-    def as_written_for(self, rule: Rule) -> ValidationContext | None:
+    def has_key(self, labels: list[Hashable], hashes: np.ndarray) -> np.ndarray:
+        return np.isin(hashes, stored_keys.hashes_of(self.context, labels))
+
+    def outcomes(self, rules: Sequence[Rule], now: str | None) -> list[Outcome]:
+        """Of rules that need no other load."""
+        context = self._at(now, self.context)
+        in_memory.share_scans(rules, context)
+        written = ((rule, self._as_written_for(rule)) for rule in rules)
+        return [in_memory.outcome(rule, self._at(now, own) if own else context) for rule, own in written]
+
+    def of_key(self, rule: Rule, earlier: stored_keys.Lookup, now: str | None) -> Outcome:
+        """If the `earlier` keys may not come again."""
+        return stored_keys.across_batches(rule, self._at(now, self.context), earlier)
+
+    def by_rows(self, rule: Rule, judge: Callable[[ValidationContext], Outcome], now: str | None) -> Outcome:
+        """Of a rule that can `judge` any rows without the others."""
+        return judge(self._at(now, self.context))
+
+    def _at(self, now: str | None, context: ValidationContext) -> ValidationContext:
+        return replace(context, now=now, zone=self._plan.config.tz)
+
+    def _as_written_for(self, rule: Rule) -> ValidationContext | None:
         """The file's own text, if the rule holds a column of numbers or dates against text."""
         return self._as_written if self._parsed & files.spelled_names(rule) else None
 

@@ -8,9 +8,9 @@ from collections.abc import Sequence
 import pandas as pd
 
 from dqlab.common import display, errors
-from dqlab.common.types import TableLike
 from dqlab.project.config import TableConfig
 from dqlab.project.details import Details
+from dqlab.project.reading import ReadLoad
 from dqlab.project.store import OPEN, Store, TableWriter
 from dqlab.quality import DataQuality, load
 
@@ -20,13 +20,17 @@ MERGED_AT_ONCE = 32
 _MOST_WINDOWS = 3660
 
 
-def summary_of(data: TableLike, batch: str, config: TableConfig, *, is_snapshot: bool) -> bytes:
+def summary_of(load: ReadLoad, config: TableConfig, *, is_snapshot: bool) -> bytes:
     """The loads of a table must have the same windows to merge, so those are not left to "auto"."""
     window = str(config.window) if config.window else "auto" if is_snapshot or not config.time else "1D"
+    time, zone = config.time or ("auto" if is_snapshot else None), config.tz
+    if time is None:
+        window, zone = "auto", None
+    if (table := load.arrival.table) is not None:
+        return table.dq.configure(time=time, window=window, tz=zone).to_bytes()
     if is_snapshot:
-        return DataQuality(data, time=config.time or "auto", window=window, tz=config.tz).to_bytes()
-    window, zone = (window, config.tz) if config.time else ("auto", None)
-    return DataQuality(time=config.time, window=window, tz=zone).append(data, batch).to_bytes()
+        return DataQuality(load.data, time=time, window=window, tz=zone).to_bytes()
+    return DataQuality(time=time, window=window, tz=zone).append(load.data, load.arrival.batch).to_bytes()
 
 
 def merged(store: Store, table: str) -> DataQuality:

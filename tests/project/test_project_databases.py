@@ -8,7 +8,7 @@ import pytest
 
 import dqlab
 from dqlab import rules
-from dqlab.project.sources.database import DatabaseSource
+from dqlab.engines.sql.table import DatabaseTable
 
 CONFIG = """version: 1
 tables:
@@ -48,8 +48,10 @@ def db(request, tmp_path, monkeypatch):
 
 
 def test_only_new_rows_are_read(db, monkeypatch):
-    sizes, read = [], DatabaseSource._read
-    monkeypatch.setattr(DatabaseSource, "_read", lambda *given: sizes.append(len(f := read(*given))) or f)
+    sizes, batches = [], DatabaseTable.batches
+    monkeypatch.setattr(
+        DatabaseTable, "batches", lambda *given: (sizes.append(len(one)) or one for one in batches(*given))
+    )
     assert (db.project.check().tables["payments"], sizes) == ("nothing new", [])
     assert (db.add([3, 4, 5], "'2026-01-06'").passed, sizes, db.ids) == (True, [3, 1], (5, 15))
 
@@ -82,7 +84,7 @@ def test_a_wrong_table_or_time_column_is_an_error_of_that_table(db):
     db.run('ALTER TABLE "paid out" RENAME COLUMN paid_at TO at; DROP TABLE kinds')
     run = db.project.check()
     assert (run.exit_status, run.tables["kinds"]) == (2, "error")
-    assert "no such column: paid_at" in repr(run)
+    assert "There is no column 'paid_at'" in repr(run)
 
 
 def test_a_secret_is_neither_shown_nor_stored(tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 """What is remembered of a load for judging later ones. The names of the fields are the saved format."""
 
-from collections.abc import Hashable
+import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
@@ -13,6 +14,9 @@ from dqlab.table import kinds, times
 from dqlab.table.labels import INDEX, ColumnKey
 from dqlab.validation.checks.shape import kind_of_values
 from dqlab.validation.data.context import ValidationContext
+
+# A large load keeps at most so many stamps, which take 6 MB.
+_MOST_STAMPS = 400_000
 
 
 class Extent(NamedTuple):
@@ -114,23 +118,34 @@ def stamp_of(day: float) -> pd.Timestamp:
 
 def time_column(context: ValidationContext, given: str | None) -> Hashable:
     """The given one, or as for a DataQuality the index or the only column of timestamps. None if none."""
+    found = time_candidates(context, given)
+    return (
+        "index" if given is None and INDEX in context.schema.types else found[0] if len(found) == 1 else None
+    )
+
+
+def time_candidates(context: ValidationContext, given: str | None) -> list[Hashable]:
     if given is not None:
-        return given if context.has(given) else None
-    stamps = [key.label for key, kind in context.schema.kinds.items() if kind == kinds.TIMESTAMP]
-    return "index" if INDEX in context.schema.types else stamps[0] if len(stamps) == 1 else None
+        return [given] if context.has(given) else []
+    return [key.label for key, kind in context.schema.kinds.items() if kind == kinds.TIMESTAMP]
 
 
 class Stamps(NamedTuple):
-    """Each row's time in days on the wall clock of `zone`, or NaN."""
+    """Each row's time in days on the wall clock of `zone`, or NaN. With `counts`, each is of so many rows."""
 
     label: Hashable
     days: np.ndarray
     zone: str | None
+    counts: np.ndarray | None = None
+
+    @classmethod
+    def none(cls, zone: str | None) -> "Stamps":
+        return cls(None, np.zeros(0), zone)
 
     @classmethod
     def of(cls, context: ValidationContext, label: Hashable, zone: str | None) -> "Stamps":
         if label is None:
-            return cls(None, np.zeros(0), zone)
+            return cls.none(zone)
         column = context.respelled([label]).column(label)
         zone = zone or times.own_zone(column)
         instants = times.instants(column, zone)
@@ -141,40 +156,93 @@ class Stamps(NamedTuple):
     def known(self) -> np.ndarray:
         return self.days[~np.isnan(self.days)]
 
+    @property
+    def rows(self) -> np.ndarray:
+        """Of each of the `days`."""
+        return np.ones(len(self.days), dtype=np.int64) if self.counts is None else self.counts
+
+    def tallied(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct days in order, and the rows of each."""
+        days, places = np.unique(self.known, return_inverse=True)
+        return days, np.bincount(places, self.rows[~np.isnan(self.days)], len(days)).astype(np.int64)
+
+    def merged(self, earlier: "Stamps | None") -> "Stamps":
+        """Once there are too many, they are cut to the minute, then the hour, then the day."""
+        both = [self] if earlier is None else [earlier, self]
+        zone = next((one.zone for one in both if one.zone), None)
+        days, rows = np.concatenate([one.days for one in both]), np.concatenate([one.rows for one in both])
+        for per_day in (1440, 24, 1) if len(days) > _MOST_STAMPS else ():
+            days, rows = Stamps(self.label, np.floor(days * per_day + 1e-6) / per_day, zone, rows).tallied()
+            if len(days) <= _MOST_STAMPS / 2:
+                break
+        return Stamps(self.label, days, zone, rows)
+
+
+class Sizes(NamedTuple):
+    """A column's missing values; and the count, sum and sum of squares of its numbers' logarithms."""
+
+    missing: int = 0
+    numbers: int = 0
+    total: float = 0
+    squares: float = 0
+
+    @classmethod
+    def of(cls, context: ValidationContext, key: ColumnKey) -> "Sizes":
+        if key in context.schema.problems:
+            return cls()
+        column = context.table.column(key)
+        sizes = np.abs(column.numbers(kinds.NUMBER)[0].astype(float))
+        logs = np.log(sizes[np.isfinite(sizes) & (sizes > 0)])
+        return cls(int(column.missing_count), len(logs), float(logs.sum()), float(logs @ logs))
+
+    def merged(self, other: "Sizes") -> "Sizes":
+        return Sizes(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+
 
 def measured(
-    batch: str, context: ValidationContext, stamps: Stamps, named: pd.Timestamp | None, *, is_first: bool
+    batch: str,
+    context: ValidationContext,
+    stamps: Stamps,
+    sizes: Callable[[ColumnKey], Sizes],
+    named: pd.Timestamp | None,
+    *,
+    is_first: bool,
 ) -> History:
     """The history of one load. A first one's extent comes after those of the whole days within it."""
-    rows, days = context.schema.rows, stamps.known
+    rows, (days, counts) = context.schema.rows, stamps.tallied()
     whole = Extent(batch, rows, named=None if named is None else day_of(named))
     if len(days):
-        whole = Extent(batch, rows, *_core(days), named=whole.named)
-    columns = {str(key): _profile(context, key) for key in context.schema.keys}
-    parts = _whole_days(batch, days) if is_first and whole.span >= TUNING.fewest_for_size else []
+        whole = Extent(batch, rows, *_core(days, counts), named=whole.named)
+    columns = {str(key): _profile(context, key, sizes(key)) for key in context.schema.keys}
+    parts = _whole_days(batch, days, counts) if is_first and whole.span >= TUNING.fewest_for_size else []
     return History((*parts, whole), (Profile(batch, rows, columns),) if rows else ())
 
 
-def _whole_days(batch: str, days: np.ndarray) -> list[Extent]:
+def _whole_days(batch: str, days: np.ndarray, counts: np.ndarray) -> list[Extent]:
     """So a first load that holds the past tells what a night's load will be."""
-    ordered = np.sort(days)
-    each = np.split(ordered, np.flatnonzero(np.diff(ordered // 1)) + 1)[1:-1][-TUNING.nearest_days :]
-    return [Extent(batch, len(own), *_core(own), is_part=True) for own in each]
+    each = np.split(np.arange(len(days)), np.flatnonzero(np.diff(days // 1)) + 1)[1:-1][
+        -TUNING.nearest_days :
+    ]
+    return [
+        Extent(batch, int(counts[own].sum()), *_core(days[own], counts[own]), is_part=True) for own in each
+    ]
 
 
-def _core(days: np.ndarray) -> tuple[float, float, float]:
-    first, middle, last = np.quantile(days, [TUNING.core[0], 0.5, TUNING.core[1]], method="nearest").tolist()
+def _core(days: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:
+    """The quantiles, each the nearest of the days."""
+    ends = np.cumsum(counts)
+    ranks = np.around((ends[-1] - 1) * np.array([TUNING.core[0], 0.5, TUNING.core[1]]))
+    first, middle, last = days[np.searchsorted(ends, ranks, side="right")].tolist()
     return round(first, 5), round(middle, 5), round(last, 5)
 
 
-def _profile(context: ValidationContext, key: ColumnKey) -> ColumnProfile:
+def _profile(context: ValidationContext, key: ColumnKey, sizes: Sizes) -> ColumnProfile:
     held = context.schema.types[key]
     if key in context.schema.problems:
         return ColumnProfile(kinds.EMPTY, [], 0)
-    column = context.table.column(key)
-    found = ColumnProfile(kind_of_values(held), sorted(held.families), int(column.missing_count))
-    sizes = np.abs(column.numbers(kinds.NUMBER)[0].astype(float))
-    if len(logs := np.log(sizes[np.isfinite(sizes) & (sizes > 0)])) < 2:
+    found = ColumnProfile(kind_of_values(held), sorted(held.families), sizes.missing)
+    if sizes.numbers < 2:
         return found
-    error = logs.std(ddof=1) / np.sqrt(len(logs))
-    return found._replace(size=round(float(logs.mean()), 3), error=round(float(error), 3))
+    mean = sizes.total / sizes.numbers
+    error = math.sqrt(max(sizes.squares / sizes.numbers - mean**2, 0) / (sizes.numbers - 1))
+    return found._replace(size=round(mean, 3), error=round(error, 3))

@@ -61,10 +61,9 @@ def _result(load: Extent, stamps: Stamps, low: float, high: float) -> Result:
     side = f"before {_date(low)}" if is_old else f"after {_date(high)}"
     values = [display.cell(stamp_of(day)) for day in stamps.days[rows[:_SHOWN]]]
     sample = Sample([str(stamps.label)], rows[:_SHOWN].tolist(), [[one] for one in values], values)
-    message = f"In {len(rows):,} of {display.count(load.rows, 'row')}, {stamps.label} is {side}."
-    return USUAL_TIMES.result(message, fails=True, sample=sample)._replace(
-        tested=load.rows, failing=len(rows)
-    )
+    failing = int(stamps.rows[rows].sum())
+    message = f"In {failing:,} of {display.count(load.rows, 'row')}, {stamps.label} is {side}."
+    return USUAL_TIMES.result(message, fails=True, sample=sample)._replace(tested=load.rows, failing=failing)
 
 
 def _date(day: float) -> str:

@@ -3,13 +3,19 @@
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from dqlab.common.types import Json, TableLike
 from dqlab.project.config import TableConfig
+from dqlab.project.spool import Hashes
 from dqlab.project.store import Load, SourceVersion
+from dqlab.validation.data.context import ValidationContext
+
+if TYPE_CHECKING:
+    from dqlab.engines.sql.table import DatabaseTable
 
 _DATE = re.compile(
     r"""(?x) (?<!\d) (?P<year>(?:19|20)\d\d)
@@ -26,6 +32,9 @@ class Arrival:
 
     `written` is when the source says that it was. `where` is kept with the load for `LoadSource.again`,
     and `keys` are hashes that the source will look up.
+
+    A load that is too large to hold has a `table`, and `read` gives only some of its rows. Its `hashers`
+    make further `keys` from each block of rows.
     """
 
     batch: str
@@ -35,9 +44,11 @@ class Arrival:
     named: pd.Timestamp | None = None
     written: pd.Timestamp | None = None
     where: str | None = None
-    keys: Mapping[str, np.ndarray] = field(default_factory=dict)
+    keys: Mapping[str, Hashes] = field(default_factory=dict)
     # Whether a newer load is already waiting, so that this one need not be fresh.
     is_followed: bool = False
+    table: "DatabaseTable | None" = None
+    hashers: Mapping[str, Callable[[ValidationContext], np.ndarray]] = field(default_factory=dict)
 
 
 class StillBeingWritten(Exception):

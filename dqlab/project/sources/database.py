@@ -1,51 +1,63 @@
 """Loads from a table in a database: the rows since the last run, or with no time column the whole table."""
 
+import contextlib
+import itertools
 from collections.abc import Iterator
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
+from sqlglot import exp
 
+from dqlab.common import errors
 from dqlab.common.addresses import Address
-from dqlab.io.databases.connecting import connect
-from dqlab.io.databases.reader import QuerySource
-from dqlab.io.options import ReadOptions
-from dqlab.io.reading import read
-from dqlab.io.sources.stored import named
-from dqlab.io.types.plan import ReadRequest
+from dqlab.engines.sql import building, columns, tuning
+from dqlab.engines.sql.database import Database
+from dqlab.engines.sql.rows import fingerprint
+from dqlab.engines.sql.table import DatabaseTable
+from dqlab.io.databases.snapshots import SQLITE
 from dqlab.project.details import Details
-from dqlab.project.plan import TablePlan, key_name
+from dqlab.project.plan import TablePlan
 from dqlab.project.sources.base import Arrival, LoadSource
+from dqlab.project.sources.unseen import ROWS, STAMPS, Unseen, literal, row_hashes, with_own_types
 from dqlab.project.store import ACCEPTED, OPEN, Load, SourceVersion, Store, TableWriter
-from dqlab.table.hashing import hash_rows, mix
-from dqlab.validation.checks.key_hashes import joint_hashes
-from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.sql import syntax
+from dqlab.validation.sql.syntax import Sql, all_of, any_of, binary
 
-# The names of the hashes by which rows that came late are told from those that were seen.
-_STAMPS, _ROWS = "stamps seen", "rows seen"
 # Late rows are looked for since the last load, then since so many before it, and only then in all rows.
 _LOOKED_BACK = 8
+_MAY_BE_INFINITE = (columns.DATE, columns.TIMESTAMP, columns.INSTANT, columns.FLOAT)
 
 
 class _Cursor(NamedTuple):
-    """The table's last size, and as SQL the newest stamp in `column` at each of the latest loads."""
+    """`marks` has the newest stamp in `column` at each of the latest loads.
+
+    The table had so many `rows`, and so many `recent` ones: from the first mark on, or with no stamp. Those
+    show late rows even while old ones are deleted.
+    """
 
     column: str
-    rows: int
-    marks: list[str]
+    rows: int = 0
+    marks: list[str | float] = []  # noqa: RUF012 (never changed)
+    recent: int = 0
 
 
 class DatabaseSource(LoadSource):
+    """All that it reads in a run is of one snapshot."""
+
     def __init__(self, plan: TablePlan, folder: Path, store: Store, writer: TableWriter) -> None:
         config, self._keys = plan.config, plan.own_keys
         assert config.connection is not None
         super().__init__(config)
         self._store, self._writer, self._name = store, writer, config.table or writer.table
         self._address = Address.fill(config.connection, "Its connection")
-        self._database = connect(self._address.text, folder)
-        self._table = ".".join(map(self._database.quoted, self._name.split(".")))
-        self._label, self._time = config.time, config.time and self._database.quoted(config.time)
+        try:
+            self._database = Database(self._address.text, folder)
+        except errors.Error as cause:
+            raise errors.DatabaseProblem(self.hide(str(cause))) from None
+        self._open = contextlib.ExitStack()
+        self._open.enter_context(self._database)
         self._emptied: set[int] = set()
 
     @property
@@ -57,14 +69,17 @@ class DatabaseSource(LoadSource):
         return not self.is_snapshot
 
     def arrivals(self) -> Iterator[Arrival]:
-        version, known = SourceVersion(self._signature(), ""), self._store.sources(self._writer.table)
-        if version.signature and known.get(self._name) == version:
+        known = self._store.sources(self._writer.table).get(self._name, SourceVersion("", ""))
+        version = SourceVersion(self._signature(), "")
+        if version.signature and known.signature == version.signature:
             return
         if self.is_snapshot:
-            yield self._whole()
+            version = version._replace(digest=self._checksum())
+            if not version.digest or known.digest != version.digest:
+                yield self._whole()
         else:
             yield from self._corrected()
-            start = _Cursor(f"{self._name} {self._label}", 0, [])
+            start = _Cursor(f"{self._name} {self.config.time}")
             saved = _Cursor(*self.cursor) if isinstance(self.cursor, list) else start
             yield from self._new(saved if saved.column == start.column else start)
         self._writer.remember({self._name: version})
@@ -74,7 +89,7 @@ class DatabaseSource(LoadSource):
             return self._whole()
         if (condition := Details.of(load).where) is None:
             return None
-        return self._arrival(load.batch, condition, *self._unseen(condition, [load.id]))
+        return self._arrival(load.batch, condition, self._unseen(condition, [load.id]))
 
     def is_withdrawn(self, load: Load) -> bool:
         return load.id in self._emptied
@@ -83,91 +98,135 @@ class DatabaseSource(LoadSource):
         return f"{self._address.hide(message)}."
 
     def close(self) -> None:
-        self._database.connection.close()
+        self._open.close()
+
+    @cached_property
+    def _table(self) -> DatabaseTable:
+        self._open.enter_context(self._database.snapshot())
+        return self._database[self._name]
+
+    @cached_property
+    def _names(self) -> list[str]:
+        """`columns` would read all of a table of SQLite's, for their types."""
+        return list(self._database.fetch(self._table.select(exp.Star()).limit(0)).column_names)
+
+    @cached_property
+    def _time(self) -> str:
+        if (time := self.config.time) is None or time not in self._names:
+            raise errors.unknown("column", time, self._names)
+        return time
 
     def _signature(self) -> str:
         """A database that is a file has not changed if that has not. A reader too writes to "-shm"."""
         found = (file.stat() for file in self._database.files if file.exists() and file.name[-4:] != "-shm")
         sizes = " ".join(f"{one.st_size} {one.st_mtime_ns}" for one in found)
-        return sizes and f"{sizes} {self._time}"
+        return sizes and f"{sizes} {self.config.time} {self.is_snapshot}"
+
+    def _checksum(self) -> str:
+        """SQLite has no hash function."""
+        if self._database.dialect == SQLITE:
+            return ""
+        return (
+            f"{fingerprint(self._table)} {[(one.name, one.declared) for one in self._table.columns.values()]}"
+        )
+
+    def _is_large(self, rows: int) -> bool:
+        return rows > self._most_rows
+
+    @property
+    def _most_rows(self) -> int:
+        return min(tuning.MOST_FETCHED_ROWS, tuning.MOST_FETCHED_CELLS // len(self._names))
 
     def _whole(self) -> Arrival:
-        return Arrival(self._name, lambda _: self._read("1 = 1"))
+        table = self._table
+        first = table.select_values().limit(self._most_rows)
+        large = table if self._is_large(table.count()) else None
+        return Arrival(self._name, lambda _: table.to_frame(first), table=large)
 
     def _corrected(self) -> Iterator[Arrival]:
         """Only its rows can tell whether a failed load was corrected."""
         for load in self._store.loads(self._writer.table, statuses=OPEN):
-            if (arrival := self.again(load)) and len(arrival.keys[_ROWS]):
+            if (arrival := self.again(load)) and arrival.keys[STAMPS].size:
                 yield arrival
             elif arrival:
                 self._emptied.add(load.id)
 
     def _new(self, cursor: _Cursor) -> Iterator[Arrival]:
-        time = self._time
-        fresh = f"count(CASE WHEN {time} > {cursor.marks[-1]} THEN 1 END)" if cursor.marks else "count(*)"
-        rows, newest, later = self._first_row(f"SELECT count(*), max({time}), {fresh} FROM {self._table}")
-        assert isinstance(rows, int)
-        assert isinstance(later, int)
-        self.cursor = [cursor.column, rows, cursor.marks]
-        if not (expected := max(rows - cursor.rows, later)):
+        time, every = building.column(self._time), syntax.boolean(True)
+        is_later = binary(time, ">", literal(cursor.marks[-1])) if cursor.marks else every
+        rows, later, recent = self._counts(every, is_later, self._since(cursor.marks[:1]))
+        if not (expected := max(rows - cursor.rows, recent - cursor.recent, later)):
+            self.cursor = list(cursor._replace(rows=rows, recent=recent))
             return
-        until = f"{time} <= {_literal(newest)}"
-        starts = [f"{time} > {mark}" for mark in cursor.marks[-1:] if later == expected]
-        starts += [f"{time} >= {mark}" for mark in dict.fromkeys(cursor.marks[-1:] + cursor.marks[:1])]
-        for condition in [*(f"{start} AND {until}" for start in starts), f"({until} OR {time} IS NULL)"]:
-            frame, keys = self._unseen(condition, [])
-            if len(frame) >= expected:
+        newest, marks = self._newest(), cursor.marks
+        if newest is not None:
+            mark = newest if isinstance(newest, int | float) else str(newest)
+            marks = [*(one for one in marks if one != mark), mark][-_LOOKED_BACK:]
+        until = syntax.boolean(False) if newest is None else binary(time, "<=", literal(newest))
+        batch, fresh = f"up to {newest}", all_of([is_later, until])
+        if cursor.marks and later < expected and self._is_large(later):
+            # So that a few late rows do not make it fetch all the others.
+            if (unseen := self._unseen(self._sql(fresh), [])).count:
+                yield self._arrival(self._unused(batch), self._sql(fresh), unseen)
+            expected, later = expected - later, 0
+        tried = [fresh] if cursor.marks and later == expected else []
+        untimed = syntax.is_null(time)
+        for start in cursor.marks[-1:] + cursor.marks[:1]:
+            since = all_of([binary(time, ">=", literal(start)), until])
+            tried += [since, any_of([since, untimed])]
+        # What SQL cannot name, as 'infinity', is only found with no bound at all.
+        for condition in dict.fromkeys(map(self._sql, [*tried, until, any_of([until, untimed]), every])):
+            if (unseen := self._unseen(condition, [])).count >= expected:
                 break
-        marks = cursor.marks if newest is None else list(dict.fromkeys([*cursor.marks, _literal(newest)]))
-        self.cursor = [cursor.column, rows, marks[-_LOOKED_BACK:]]
-        if len(frame):
-            batch = f"up to {newest}" if later else f"up to {newest}, row {rows}"
-            yield self._arrival(batch, condition, frame, keys)
+        self.cursor = list(_Cursor(cursor.column, rows, marks, *self._counts(self._since(marks[:1]))))
+        if unseen.count:
+            yield self._arrival(self._unused(batch), condition, unseen)
 
-    def _arrival(
-        self, batch: str, condition: str, frame: pd.DataFrame, keys: dict[str, np.ndarray]
-    ) -> Arrival:
-        return Arrival(batch, lambda _: frame, where=condition, keys=keys)
+    def _unused(self, batch: str) -> str:
+        """A load would take the place of one with its name."""
+        names = itertools.chain([batch], (f"{batch}, part {number}" for number in itertools.count(2)))
+        return next(one for one in names if not self._store.loads(self._writer.table, batch=one, last=1))
 
-    def _unseen(self, condition: str, ignoring: list[int]) -> tuple[pd.DataFrame, dict[str, np.ndarray]]:
-        """The rows that no load has had. A row that was only edited is none: its stamp has no more rows."""
-        frame = self._read(condition)
-        context = ValidationContext.of(frame)
-        stamps = hash_rows(context.table, (context.key(self._label),))
-        hashes = {_STAMPS: _numbered(stamps), _ROWS: _numbered(hash_rows(context.table, context.table.keys))}
+    def _newest(self) -> object:
+        """Not 'infinity', after which no row would be later."""
+        table, time = self._table, building.column(self._time)
+        if self._database.dialect != SQLITE and table.column(self._time).type in _MAY_BE_INFINITE:
+            low, high = literal("-infinity"), literal("infinity")
+            table = table.where(all_of([binary(time, ">", low), binary(time, "<", high)]))
+        return self._database.records(table.select(exp.Max(this=time)))[0][0]
 
-        def unknown(name: str, own: np.ndarray) -> np.ndarray:
-            table, statuses = self._writer.table, ACCEPTED + OPEN
-            return self._store.key_holders(table, name, own, statuses=statuses, ignoring=ignoring) == 0
+    def _since(self, marks: list[str | float]) -> Sql:
+        time = building.column(self._time)
+        return any_of([*(binary(time, ">=", literal(one)) for one in marks), syntax.is_null(time)])
 
-        is_surplus, rows = (
-            unknown(_STAMPS, hashes[_STAMPS]),
-            np.flatnonzero(unknown(_ROWS, hashes[_ROWS]))[::-1],
+    def _counts(self, *conditions: Sql) -> list[int]:
+        return [
+            one[0].as_py()
+            for one in self._database.fetch(self._table.select(*map(syntax.count_where, conditions)))
+        ]
+
+    def _sql(self, condition: Sql) -> str:
+        return self._database.sql(condition)
+
+    def _unseen(self, condition: str, ignoring: list[int]) -> Unseen:
+        return Unseen(self._table.where(condition), self._time, partial(self._unknown, ignoring))
+
+    def _unknown(self, ignoring: list[int], name: str, hashes: np.ndarray) -> np.ndarray:
+        table, statuses = self._writer.table, ACCEPTED + OPEN
+        return self._store.key_holders(table, name, hashes, statuses=statuses, ignoring=ignoring) == 0
+
+    def _arrival(self, batch: str, condition: str, unseen: Unseen) -> Arrival:
+        if not (unseen.is_all and self._is_large(unseen.count)):
+            frame, rows = unseen.read(self._keys)
+            return Arrival(batch, lambda _: frame, where=condition, keys={STAMPS: unseen.stamps, ROWS: rows})
+        table = with_own_types(self._table.where(condition))
+        newest = exp.Ordered(this=building.column(self._time), desc=True, nulls_first=False)
+        latest = table.select_values().order_by(newest).limit(self._most_rows)
+        return Arrival(
+            batch,
+            lambda _: table.to_frame(latest)[::-1].reset_index(drop=True),
+            where=condition,
+            keys={STAMPS: unseen.stamps},
+            table=table,
+            hashers={ROWS: row_hashes},
         )
-        # Where a stamp has edited rows beside its new ones, those with a new key and then the last are new.
-        if key := next((key for key in self._keys if all(map(context.has, key))), None):
-            rows = rows[
-                np.argsort(~unknown(key_name(key), joint_hashes(context, key)[0][rows]), kind="stable")
-            ]
-        rows = np.sort(rows[np.isin(_numbered(stamps[rows]), _numbered(stamps[is_surplus]))])
-        seen = {_STAMPS: hashes[_STAMPS][is_surplus], _ROWS: hashes[_ROWS][rows]}
-        return frame.take(rows).reset_index(drop=True), seen
-
-    def _read(self, condition: str) -> pd.DataFrame:
-        return read(f"SELECT * FROM {self._table} WHERE {condition}", connection=self._database.connection)
-
-    def _first_row(self, query: str) -> list[object]:
-        with named(self._name):
-            [raw] = QuerySource(query, self._database.connection).read(ReadRequest(ReadOptions(), 0))
-        return [column[0].as_py() for column in raw.batch.columns]
-
-
-def _numbered(hashes: np.ndarray) -> np.ndarray:
-    """So that the second of two equal values is another than the first."""
-    return mix(hashes) + pd.Series(hashes).groupby(hashes).cumcount().to_numpy(np.uint64)
-
-
-def _literal(value: object) -> str:
-    if value is None or isinstance(value, int | float):
-        return "NULL" if value is None else repr(value)
-    return "'{}'".format(str(value).replace("'", "''"))
