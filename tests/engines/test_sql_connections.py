@@ -93,6 +93,14 @@ def test_a_function_cannot_write(sandbox):
     assert table.count() == 8
 
 
+def test_a_rollback_is_a_change(sandbox):
+    dq = sandbox.load("orders", ORDERS).dq
+    sandbox.execute("begin", "update orders set net = 5")
+    assert dq.configure(keep_rows=0).metric("sum", "net") == 40
+    sandbox.execute("rollback")
+    assert dq.series("sum", "net").sum() == dq.metric("sum", "net") == 16
+
+
 def test_figures_of_two_versions_never_mix(sandbox):
     table = sandbox.load("orders", ORDERS)
     dq = table.dq.configure(keep_rows=0)

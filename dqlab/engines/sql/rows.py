@@ -31,11 +31,14 @@ def _hash(dialect: str, values: list[exp.Expression]) -> exp.Expression:
 
 def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
     """The number of rows, and something that changes with their values. SQLite counts its own changes."""
+    totals = []
     if (dialect := table.database.dialect) == SQLITE:
         marks = template(
             "(SELECT data_version || ' ' || schema_version FROM pragma_data_version, pragma_schema_version)"
             " || ' ' || total_changes()"
         )
+        # It does not count a rollback, or what others do to an attached file.
+        totals = [call("total", one.stored + call("length", one.stored)) for one in table.columns.values()]
     else:
         # PostgreSQL writes a changed row anew, with the number of its transaction. That is quicker to hash.
         is_versioned = dialect == POSTGRES and table.row_id
@@ -44,9 +47,9 @@ def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
         )
         marks = exp.cast(call("sum", _hash(dialect, parts)), "text")
     with table.scanning():
-        [(count, mark)] = table.database.records(table.select(_COUNT, marks))
+        [(count, *mark)] = table.database.records(table.select(_COUNT, marks, *totals))
     assert isinstance(count, int)
-    return count, mark
+    return count, tuple(mark)
 
 
 def repeats(table: DatabaseTable) -> int:
