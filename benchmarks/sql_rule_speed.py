@@ -108,7 +108,7 @@ def main():
         if given.memory:
             text, command = same_rules(RANGES, PATTERNS)[0].to_yaml(), [sys.executable, "-c", _MEASURED, url]
             peak = subprocess.run(command, input=text, text=True, check=True, stdout=subprocess.PIPE).stdout
-            print(f"{given.memory} copies: {int(peak) / 1024:.0f} MB")
+            print(f"{given.memory} copies: {int(peak.split()[-1]) / 1024:.0f} MB")
             return
         others = {"pointblank": lambda: with_pointblank(url)} if given.pointblank else {}
         report("PostgreSQL", seconds := timed(connection, "{} ~ '^{}$'", **others))

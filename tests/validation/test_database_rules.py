@@ -9,6 +9,7 @@ import dqlab
 from dqlab import rules
 from dqlab.common import errors
 from dqlab.engines.sql.session import Session
+from dqlab.pipelines import steps
 from dqlab.validation.sql import counting
 
 ROW_RULES = [
@@ -178,6 +179,26 @@ def test_the_filter_of_a_statistic_is_applied_in_the_database(orders):
 def test_a_long_statement_is_checked(orders, terms):
     report = dqlab.Suite(rules.holds(" + ".join(["net"] * terms) + f" <= {2 * terms}")).validate(orders)
     assert report.failing_rows().index.tolist() == [30, 40]
+
+
+def test_a_databases_tables_serve_suggestions_files_and_pipelines(orders, tmp_path):
+    db, frame = orders.database, pd.DataFrame({"shop": ["north", "south"] * 100})
+    [found] = (rule for rule in frame.dq.suggest(tables=db) if rule.kind == "foreign_key")
+    suite = dqlab.Suite(found.replace(max_share=None))
+    assert suite.validate(orders).plan.to_frame()["method"].tolist() == ["sql"]
+    orders.to_frame().to_parquet(path := tmp_path / "orders.parquet")
+    bound = dqlab.Suite(rules.foreign_key("shop", db["shops"], "name"))
+    for report in (bound.validate(path), suite.validate(path, tables=db)):
+        assert report.failing_rows()["id"].tolist() == [30]
+    job = dqlab.Pipeline([steps.validate(bound)], max_quarantine_share=1).run(path, output=tmp_path / "out")
+    assert job.checks()["failing"].tolist() == [1]
+
+
+def test_accepted_rules_are_saved_with_their_report(orders, tmp_path):
+    dq = orders.dq.accept([*ROW_RULES, rules.foreign_key("shop", orders.database["shops"], "name")])
+    assert not dq.validate().passed
+    dq.save(path := tmp_path / "orders.dq")
+    assert dqlab.load(path).constraints == dq.constraints
 
 
 def test_plan_takes_only_a_databases_table():

@@ -105,7 +105,10 @@ class Validate(WholeOrBatch):
         if isinstance(rules, list):
             rules = [serialization.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
         self.rules = rules_in(Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules)
-        given = {name: own.table.to_frame() for name, own in in_memory.bound_tables(self.rules).items()}
+        given = {
+            name: own.with_keys(own.schema.keys).table.to_frame()
+            for name, own in in_memory.bound_tables(self.rules).items()
+        }
         given |= by_column(tables, "tables", "{planes: planes.csv}") if tables else {}
         self.tables = {name: own if isinstance(own, Lookup) else Lookup(own) for name, own in given.items()}
         super().__init__({"rules": list(self.rules), "tables": self.tables or None}, wiring)
