@@ -31,25 +31,22 @@ def _hash(dialect: str, values: list[exp.Expression]) -> exp.Expression:
 
 def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
     """The number of rows, and something that changes with their values. SQLite counts its own changes."""
-    totals = []
+    changes: Hashable = None
     if (dialect := table.database.dialect) == SQLITE:
-        marks = template(
-            "(SELECT data_version || ' ' || schema_version FROM pragma_data_version, pragma_schema_version)"
-            " || ' ' || total_changes()"
-        )
+        changes = table.database.sqlite_changes()
         # It does not count a rollback, or what others do to an attached file.
-        totals = [call("total", one.stored + call("length", one.stored)) for one in table.columns.values()]
+        marks = [call("total", one.stored + call("length", one.stored)) for one in table.columns.values()]
     else:
         # PostgreSQL writes a changed row anew, with the number of its transaction. That is quicker to hash.
         is_versioned = dialect == POSTGRES and table.row_id
         parts = (
             [building.column("xmin"), *table.row_id] if is_versioned else _comparable(table, as_stored=True)
         )
-        marks = exp.cast(call("sum", _hash(dialect, parts)), "text")
+        marks = [exp.cast(call("sum", _hash(dialect, parts)), "text")]
     with table.scanning():
-        [(count, *mark)] = table.database.records(table.select(_COUNT, marks, *totals))
+        [(count, *totals)] = table.database.records(table.select(_COUNT, *marks))
     assert isinstance(count, int)
-    return count, tuple(mark)
+    return count, (changes, *totals)
 
 
 def repeats(table: DatabaseTable) -> int:

@@ -100,7 +100,7 @@ def _duckdb(file: Path) -> tuple[Connection, bool]:
         # This process is writing to the file, and only that instance of DuckDB may read it.
         return duckdb.connect(file), False
     [(name,)] = own.execute("SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL").fetchall()
-    return own.execute(f"USE {_double_quoted(name)}"), True
+    return own.execute(f"USE {_double_quoted(name)}; SET enable_progress_bar = false"), True
 
 
 def _double_quoted(name: str) -> str:
