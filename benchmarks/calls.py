@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+import duckdb
 import pandas as pd
 import polars as pl
 import pyarrow.compute as pc
@@ -88,6 +89,7 @@ class Case:
             "rules.yaml": lambda path: self.suite.save(path),
             "fixes.yaml": lambda path: self.fixes.save(path),
             "job.yaml": lambda path: self.pipeline.save(path),
+            "table.duckdb": lambda path: duckdb.connect(path).from_df(self.frame).create("t"),
         }
         if not (path := self.folder / name).exists():
             writers[name](path)
@@ -170,6 +172,30 @@ def plain_job(case):
     return lambda: pq.write_table(pq.read_table(path, filters=pc.field(case.other) > 0), output)
 
 
+def loads(case):
+    """A folder with the table as its one load."""
+    path = case.fresh("table.parquet")
+    path.hardlink_to(case.file("table.parquet"))
+    return path.parent
+
+
+def new_project(case):
+    return partial(dqlab.Project.init, loads(case), case.fresh("dqlab.yaml"))
+
+
+def checked_project(case):
+    (project := new_project(case)()).check()
+    return project
+
+
+def in_database(call):
+    def prepare(case):
+        path = case.file("table.duckdb")
+        return partial(lambda suite: call(dqlab.connect(path)["t"], suite), case.suite)
+
+    return prepare
+
+
 def observe(case):
     """A monitor takes minutes as its unit, so the rows are given one each, at most for 28 days."""
     start, rows = pd.Timestamp("2024-01-01"), len(case.frame)
@@ -250,7 +276,14 @@ CALLS = {
     "scan Parquet": on_file(lambda path: dqlab.scan(path).profile(), "table.parquet"),
     "Pipeline.run": job,
     "Monitor.observe": observe,
+    "profile in DuckDB": in_database(lambda table, _: table.dq.profile()),
+    "validate in DuckDB": in_database(lambda table, suite: suite.validate(table)),
+    "Suite.to_odcs": lambda c: partial(c.suite.to_odcs, "t"),
+    "Project.init": new_project,
+    "Project.check": lambda c: new_project(c)().check,
+    "Project.export": lambda c: partial(checked_project(c).export, c.fresh("status.html")),
     "dqlab --help": lambda c: command("--help"),
+    "dqlab init": lambda c: command("init", loads(c), "--project", c.fresh("dqlab.yaml")),
     "dqlab report": lambda c: command("report", c.file("table.parquet")),
     "dqlab suggest": lambda c: command("suggest", c.file("table.parquet"), "-o", c.fresh("rules.yaml")),
     "dqlab check": lambda c: command("check", c.file("table.parquet"), "--rules", c.file("rules.yaml")),
