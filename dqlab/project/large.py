@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
+from sqlglot import exp
 
 from dqlab.common import display, errors
 from dqlab.engines.sql.table import DatabaseTable
@@ -66,8 +67,11 @@ class LargeLoad(ReadLoad):
         for name, hashed in self.arrival.hashers.items():
             self._hashes[name].add(hashed(block))
 
+    def _select(self, labels: Sequence[Hashable] | None) -> exp.Select:
+        return self._table.select_values(None if labels is None else list(dict.fromkeys(map(str, labels))))
+
     def _blocks(self, labels: Sequence[Hashable] | None = None) -> Iterator[ValidationContext]:
-        query = self._table.select_values(labels and list(dict.fromkeys(map(str, labels))))
+        query = self._select(labels)
         with contextlib.closing(self._table.batches(query)) as batches:
             yield from map(ValidationContext.of, batches)
 
@@ -139,7 +143,7 @@ class LargeLoad(ReadLoad):
         if in_memory.absent_from(self.context, rule):
             return judge(self.context)
         if rule._options.keys() & {"by", "per"}:  # A group's verdict needs all of its rows.
-            frame = self._table.to_frame(self._table.select_values(labels and list(map(str, labels))))
+            frame = self._table.to_frame(self._select(labels))
             found = judge(replace(ValidationContext.of(frame), now=now, zone=zone))
             return replace(found, rows=None)
         state, shown = RuleState(), None

@@ -3,11 +3,14 @@
 import copy
 import threading
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dqlab.common import errors
 from dqlab.common.errors import fact_of
 from dqlab.quality.steps.after import AfterSteps
+
+if TYPE_CHECKING:
+    from dqlab.quality import DataQuality
 
 Change = Callable[[Any], object]
 
@@ -50,6 +53,11 @@ def staleness(dq: Any) -> str:
 def lacks_rows(dq: Any) -> bool:
     """Whether this is a visitor's and has only summaries. The usual advice, to sync, is of no use then."""
     return gate_of(dq) is not None and not dq.has_rows
+
+
+def can_change_windows(dq: "DataQuality") -> bool:
+    """That takes the rows, or the owner's database."""
+    return dq.has_rows or (dq.is_in_database and gate_of(dq) is None)
 
 
 def for_reader(dq: Any, said: str | Exception) -> str:

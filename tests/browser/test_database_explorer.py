@@ -30,8 +30,8 @@ SAYS = {
 def check_tabs(explorer):
     for name, said in SAYS.items():
         open_tab(explorer, name)
-        expect(explorer.locator(f".dq-{name.lower()}").first).to_contain_text(said, timeout=60_000)
-        expect(explorer.locator(".dq-working:visible")).to_have_count(0, timeout=60_000)
+        expect(explorer.locator(f".dq-{name.lower()}").first).to_contain_text(said, timeout=30_000)
+        expect(explorer.locator(".dq-working:visible")).to_have_count(0, timeout=30_000)
         expect(explorer.locator(".dq-failure")).to_have_count(0)
 
 
@@ -47,9 +47,10 @@ def test_every_tab_on_the_users_own_sqlite_connection(notebook):
     press(tab, "Forbid such rows")
     expect(tab).to_contain_text("Accepted")
     notebook.run(2, "assert view.rows['id'].tolist() == frame.query('price > 57')['id'].tolist()")
-    notebook.run(2, "shop.close()")
-    open_tab(explorer, "Constraints")
-    expect(explorer).to_contain_text("not (price > 57) must hold")
+    explorer.get_by_label("Window", exact=True).select_option("7D")
+    open_tab(explorer, "Windows")
+    expect(explorer).to_contain_text("windows of 7D")
+    notebook.run(2, "view.close(); shop.close()")
 
 
 @pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)

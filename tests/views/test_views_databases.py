@@ -47,3 +47,24 @@ def test_a_temporary_table_is_read_through_the_users_connection(sandbox):
     sandbox.execute("create temporary table own as select 1 as n")
     (table := sandbox.db["own"]).dq.explore()
     assert elsewhere(table.count) == 1
+
+
+def test_a_report_checks_the_rules_in_the_database(sandbox, tmp_path):
+    dq = sandbox.load("t", pd.DataFrame({"n": [1, 2, 7]})).dq.configure(keep_rows=0)
+    dq.accept(dqlab.rules.between("n", 0, 5)).export(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text()
+    assert ("The check of all the rows" in page, "a sample of 3 of the 3 rows" in page) == (True, True)
+
+
+@pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+def test_a_connection_that_dqlab_opened_is_opened_anew(sandbox):
+    sandbox.load("t", pd.DataFrame({"n": [1, 2, 7]}))
+    with dqlab.connect(sandbox.url) as db:
+        table = db["t"]
+        sandbox.execute(
+            "select pg_terminate_backend(pid, 5000) from pg_stat_activity "
+            "where datname = current_database() and pid <> pg_backend_pid()"
+        )
+        with pytest.raises(dqlab.Error, match="Cannot read from"):
+            table.count()
+        assert table.count() == 3

@@ -197,7 +197,8 @@ def _marked(found: Finding, key: ColumnKey, conditions: Conditions) -> Selector:
 
 def _like(cells: FlaggedCells, sampled: State, conditions: Conditions) -> Selector:
     """The rows with a value that was flagged in the sample. If that depends on the row, only those rows."""
-    rows, keys = sampled.store.rows(), (cells.column,)
+    rows = sampled.store.rows()
+    keys: tuple[ColumnKey, ...] = (cells.column,)
     hashes = hash_rows(rows, keys)
     if np.isin(np.delete(hashes, cells.rows), hashes[cells.rows]).any():
         hashes = hash_rows(rows, keys := rows.keys)

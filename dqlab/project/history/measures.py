@@ -196,7 +196,7 @@ class Sizes(NamedTuple):
         return cls(int(column.missing_count), len(logs), float(logs.sum()), float(logs @ logs))
 
     def merged(self, other: "Sizes") -> "Sizes":
-        return Sizes(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
+        return Sizes._make((ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
 
 def measured(

@@ -13,6 +13,7 @@ from dqlab.table import kinds, meanings, times
 from dqlab.table.labels import ColumnKey, as_key
 from dqlab.views import wording
 from dqlab.views.choices import Choice, held
+from dqlab.views.gate import can_change_windows
 
 if TYPE_CHECKING:
     from dqlab.quality import DataQuality
@@ -51,6 +52,7 @@ class Pickers:
     def __init__(self, dq: "DataQuality", structure: str = "") -> None:
         self._dq, self._options, self._structure = dq, dq.options, structure
         self._meanings = dict(zip(dq.columns, dq.meanings()["meaning"], strict=True))
+        self.can_change_windows = can_change_windows(dq)
         # An option names a column by its label, so it cannot name one of several that share it.
         labels = Counter(key.label for key in dq.columns)
         names = zip(dq.columns, wording.short_names(dq.columns), strict=True)
@@ -58,7 +60,7 @@ class Pickers:
 
     def by_action(self) -> dict[str, Picker]:
         """Without the rows, the windows and groups are settled."""
-        if not self._dq.has_rows:
+        if not self.can_change_windows:
             return {"structure": self._table()}
         window = self._ranges() if self._options.window is None else self._widths()
         return {"time": self._time(), "window": window, "by": self._groups(), "structure": self._table()}

@@ -112,7 +112,7 @@ class Sections:
         dq = self.dq
         if (report := dq.last_report) is not None:
             return report, verdict(report)
-        if not dq.has_rows:
+        if not dq.can_give_rows:
             return None, "The rows are not held, so none was checked."
         if not (rules := [rule for rule in dq.constraints if not (dq.has_batches and rule.is_of_one_batch)]):
             return None, "No batch has been checked yet."

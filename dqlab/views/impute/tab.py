@@ -90,7 +90,7 @@ class ImputeTab(Tab):
     def _parts(self) -> dict[str, str]:
         view = self._view
         if lacks_rows(view.dq):
-            return {"lead": ui.needs_rows("Impute")}
+            return {"lead": ui.needs_rows("Impute", self.dq)}
         view.read()
         if (gaps := view.gaps) is None:
             return {"lead": ui.empty(none_yet(view.dq, "values"))}
