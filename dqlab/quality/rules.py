@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Self, Unpack
 
 from dqlab import recording
 from dqlab.common.types import DurationLike, FilePath, TableLike, TimeLike
+from dqlab.engines.sql.cache import table_behind
 from dqlab.io.options import ReadKeywords
 from dqlab.quality.base import NamedTables, RulesLike
 from dqlab.state.holder import HasState, consistent
@@ -138,9 +139,11 @@ class RuleMethods(HasState):
         False
         """
         state, source = self._state, self._holder.source
-        is_own = batch is None and source is not None and not state.appends
+        # A copy, such as a report's or a visitor's, follows no source and still knows its table.
+        own = source.data if source else None if state.store.has_rows else table_behind(state.store)
+        is_own = batch is None and own is not None and not state.appends
         chosen = rulebook.accepted_or_refuse(state) if rules is None else rules_in(rules)
-        data = source.data if source and is_own else batch
+        data = own if is_own else batch
         report = rulebook.report_on(state, chosen, data, tables, now, client, reading, is_own=is_own)
         if rules is None:
             self._holder.change(lambda state: rulebook.reported(state, report))

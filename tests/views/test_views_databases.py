@@ -68,3 +68,6 @@ def test_a_connection_that_dqlab_opened_is_opened_anew(sandbox):
         with pytest.raises(dqlab.Error, match="Cannot read from"):
             table.count()
         assert table.count() == 3
+    sandbox.connection.close()
+    with pytest.raises(dqlab.Error, match="lost or closed"):
+        sandbox.db["t"]

@@ -74,10 +74,10 @@ class Session:
             yield
 
     def _driver_here(self, stack: contextlib.ExitStack) -> object:
-        if self._second is not None and self._second.is_needed:
+        if self._second is not None and self._second.is_needed and not _is_lost(self._second.driver):
             return self._second.driver
         driver = stack.enter_context(snapshots.driver_of(self._connection))
-        if self._reopen is not None and postgres.is_psycopg(driver) and driver.closed:
+        if _is_lost(driver):
             self._connection, self._close = self._reopened()
             driver = stack.enter_context(snapshots.driver_of(self._connection))
         if self._second is not None:
@@ -86,13 +86,14 @@ class Session:
 
     def _reopened(self) -> tuple[object, Callable[[], object]]:
         """So a dashboard outlives a restart of the server."""
-        assert self._reopen is not None
+        if self._reopen is None:
+            raise errors.DatabaseProblem(f"The connection to {self.name} is lost or closed. Connect again.")
         try:
             opened = self._reopen().connection
         except errors.BadValue as cause:
             raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
-        if self._close is not None:
-            self._close()
+        # Closing would try to roll back, and SQLAlchemy would log that failure.
+        postgres.quietly(getattr(self._connection, "invalidate"))  # noqa: B009
         return opened, weakref.finalize(self, postgres.quietly, opened.close)
 
     def serve_other_threads(self, table: "DatabaseTable") -> None:
@@ -179,3 +180,8 @@ class Session:
                 raise KeyboardInterrupt from None
             said = brief(Exception(scrub(str(cause), self._secrets)))
             raise errors.DatabaseProblem(f"Cannot read from {self.name}: {said}.") from None
+
+
+def _is_lost(driver: object) -> bool:
+    """Only psycopg tells."""
+    return bool(getattr(driver, "closed", False))
