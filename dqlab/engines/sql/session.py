@@ -46,7 +46,7 @@ class Session:
             self._close = weakref.finalize(self, postgres.quietly, opened.connection.close)
         self._connection, self._is_closed = database, False
         self._driver: object = None
-        self._lock = threading.RLock()
+        self._lock, self._transaction = threading.RLock(), contextlib.ExitStack()
         self._second: second.SecondConnection | None = None
         with self._reporting(), snapshots.driver_of(database) as driver:
             self.dialect, self.is_adbc = snapshots.dialect_of(driver), postgres.is_adbc(driver)
@@ -68,10 +68,26 @@ class Session:
             if self._driver is None:
                 with self._reporting():
                     driver = self._driver_here(stack)
-                    stack.enter_context(snapshots.read_only(driver, self.dialect))
+                    stack.enter_context(self._transaction)
+                    self._transaction.enter_context(snapshots.read_only(driver, self.dialect))
                 self._driver = driver
                 stack.callback(setattr, self, "_driver", None)
             yield
+
+    @contextlib.contextmanager
+    def attempt(self) -> Iterator[None]:
+        """After a failure within it, the snapshot goes on. With no savepoint to go back to, another begins."""
+        with self.snapshot(), self._reporting():
+            if postgres.is_psycopg(self._driver) or self.dialect == snapshots.SQLITE:
+                with snapshots.read_only(self._driver, self.dialect):
+                    yield
+                return
+            try:
+                yield
+            except errors.DatabaseProblem:
+                self._transaction.close()
+                self._transaction.enter_context(snapshots.read_only(self._driver, self.dialect))
+                raise
 
     def _driver_here(self, stack: contextlib.ExitStack) -> object:
         if self._second is not None and self._second.is_needed and not _is_lost(self._second.driver):
