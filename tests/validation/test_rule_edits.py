@@ -103,9 +103,7 @@ def test_suggesting_again_keeps_edits_own_rules_comments_and_deletions(rule_file
         new, text = Suite.load(rule_file), rule_file.read_text()
         assert one(new, "between", "size") == size.replace(high=999)
         assert (new[0], present in new) == (rules.length("mail", high=40), False)
-        assert text.startswith(
-            "# Reviewed in May.\nversion: 3\nrules:\n  # From the contract.\n  - rule: length"
-        )
+        assert text.startswith(f"# Reviewed in May.\nversion: 3\n{own}")
         assert text.count("high: 999  # agreed with Ann\n") == text.count("Suggested so far") == 1
         means = [rule.parameters for rule in new if rule.parameters.get("metric") == "mean"]
         assert [mean["low"] < 70 < mean["high"] for mean in means] == [True]

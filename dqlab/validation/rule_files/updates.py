@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from dqlab.common import errors
 from dqlab.common.files import FileVersions
-from dqlab.common.yaml_comments import with_comments
+from dqlab.common.yaml_layout import rewritten
 from dqlab.validation.accepted import edits
 from dqlab.validation.rule import Rule
 from dqlab.validation.rule_files import rule_file
@@ -64,8 +64,11 @@ class RuleFile:
         return Update(len(rules), len(hers), len(new) - len(wanted))
 
     def _write(self, rules: Sequence[Rule], offered: set[str]) -> None:
-        text = with_comments(rule_file.to_yaml(rules), _OFFERED_LINE.sub("", self._text), "rules")
-        self._files.write(self._path, _ending_with(offered, text).encode(), rule_file.FILE.file_kind)
+        old, new = _OFFERED_LINE.sub("", self._text), rule_file.to_yaml(rules)
+        text = _ending_with(offered, rewritten(old, rule_file.to_yaml(self.rules), new, "rules"))
+        if "\r\n" in self._text:
+            text = text.replace("\n", "\r\n")
+        self._files.write(self._path, text.encode(), rule_file.FILE.file_kind)
 
 
 def make_folder_of(path: Path) -> None:
