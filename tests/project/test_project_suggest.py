@@ -139,3 +139,13 @@ def test_a_file_that_was_edited_meanwhile_is_not_overwritten(project):
 def test_options_that_do_not_fit_are_refused(project, arguments, words):
     result = CliRunner().invoke(main, ["suggest", *arguments])
     assert (result.exit_code, words in result.output) == (2, True)
+
+
+def test_one_wrong_total_fails_though_the_formula_was_learned_from_few_rows(project):
+    wrong = orders(3)
+    wrong.loc[7, "total"] += 10
+    deliver(3, wrong)
+    assert not project.check().passed
+    assert project.results().query("status == 'failed'")[["kind", "failing"]].to_numpy().tolist() == [
+        ["holds", 1]
+    ]

@@ -24,6 +24,7 @@ from dqlab.project.suggesting.samples import unwarned
 _ENDING = re.compile(r"(?i)(\.(snappy|zstd|gz))?\.[a-z]\w{0,7}(\.(gz|bz2|zst|lz4|xz|zip))?$")
 # What differs from load to load: a partition's value, a UUID or a digest; and a number, a date or a time.
 _OF_ANY_SPELLING = re.compile(r"(?<==)[^/]+(?=/)|(?<![^\W_])[0-9a-f]{8}(-?[0-9a-f]{4}){2,}(?![^\W_])")
+_PARTITION = re.compile(r"(^|/)[\w.-]+=")
 _DIGITS = re.compile(r"\d+([-_.:T +]\d+)*Z?")
 _COPY = re.compile(r"(?i)^copy of |( ?\(\d+\)|[-_. ]+\(?(copy|backup|bak|old|orig)( \d+)?\)?)$")
 # Words of a path that do not say what a table holds.
@@ -184,7 +185,9 @@ def _series(files: list[DataFile]) -> Iterator[tuple[str, list[DataFile]]]:
     for template, own in groups.items():
         is_numbered = len({file.stem for file in own}) > 1 and _have_like_columns(own)
         is_part = "/" in template and not _words(template.rpartition("/")[2]) and _varies(template)
-        if _varies(template) and (own[0].date is not None or is_numbered or is_part or "=" in template):
+        if _varies(template) and (
+            own[0].date is not None or is_numbered or is_part or _PARTITION.search(template)
+        ):
             yield template, own
         else:
             yield from ((file.stem, [file]) for file in own)
@@ -223,7 +226,7 @@ def _are_one_table(groups: list[tuple[str, list[DataFile]]]) -> bool:
 
 
 def _words(step: str) -> list[str]:
-    pieces = re.split(f"[-_. ]*[{_NUMBER}{_ANY}][-_. ]*", step) if "=" not in step else []
+    pieces = re.split(f"[-_. ]*[{_NUMBER}{_ANY}][-_. ]*", step) if not _PARTITION.match(step) else []
     return [piece for piece in pieces if piece and not _FILLERS.fullmatch(piece)]
 
 

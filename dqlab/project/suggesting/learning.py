@@ -63,6 +63,11 @@ class Trial:
         statuses = (FAILED, ERROR, WARNED) if only_warns else (FAILED, ERROR)
         return [one for one in self.outcomes if one.status in statuses]
 
+    @property
+    def holds_mostly(self) -> bool:
+        """Whether so few loads break it that the fault may be theirs."""
+        return len(self.broken) <= TUNING.most_faulty * len(self.outcomes)
+
     def tolerant(self) -> Rule | None:
         """The rule with room for the worst load, or None if that would leave little of it."""
         if not (broken := self.broken):
@@ -134,8 +139,7 @@ def _short_list(
         if sample.summaries is not None or (rule.reason == DECLARED and not are_judged):
             return rule
         trial = Trial.of(rule, sample, samples)
-        is_their_fault = not are_judged and len(trial.broken) <= TUNING.most_faulty * len(trial.outcomes)
-        return rule if is_their_fault else trial.tolerant()
+        return rule if trial.holds_mostly and not are_judged else trial.tolerant()
 
     rules = list(filter(None, map(passing, _key_rules(sample))))
     most = len(rules) + TUNING.most_rules
@@ -182,6 +186,10 @@ def _lasting(sample: TableSample, rule: Rule, placing: set[object]) -> Rule | No
         return None
     if rule.kind in ("between", "one_of") and columns & {*placing, *sample.key}:
         return None
+    if rule.kind == "holds":
+        # Rows that all obey a formula do so by design, however few they are.
+        strict = Trial.of(rule.replace(max_share=None, warn_tolerated=None), sample, {})
+        return suggestion(strict.rule if strict.holds_mostly else rule, reason)
     is_early = sample.load_count < TUNING.loads_for_limits
     if rule.kind == "one_of":
         if (listed := len(rule.parameters["values"])) > TUNING.most_listed:
