@@ -156,8 +156,9 @@ def test_a_missing_right_and_a_lost_connection(sandbox):
         sandbox.execute(
             f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = '{role}'"
         )
-        for _ in range(2):
-            with pytest.raises(dqlab.Error, match="Cannot read from postgresql://127") as lost:
+        sandbox.execute(f"alter role {role} nologin")
+        for failed in ("read from", "connect to"):
+            with pytest.raises(dqlab.Error, match=f"Cannot {failed} postgresql://127") as lost:
                 dq.findings()
         assert (dq.revision, dq.metric("sum", "net")) == (revision, 16)
         assert "hunter2" not in f"{denied.value} {lost.value} {db!r} {lost.value.__cause__}"

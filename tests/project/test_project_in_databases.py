@@ -1,5 +1,7 @@
 """A project's tables in all three databases, with the same loads as files for the oracle."""
 
+from uuid import uuid4
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,3 +159,16 @@ def test_a_lost_connection_is_an_error_of_that_table_and_loses_no_row(shop, monk
         run = shop.add(night(1))
     assert (run.exit_status, run.tables["orders"], run.tables["users"]) == (2, "error", "nothing new")
     assert (shop.project.check().passed, shop.ids[0]) == (True, 120)
+
+
+@pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+def test_a_missing_right_is_an_error_of_that_table(shop, monkeypatch):
+    [schema], role = shop.sandbox.connection.execute("select current_schema()").fetchone(), f"r{uuid4().hex}"
+    shop.sandbox.execute(f"create role {role} login", f"grant usage on schema {schema} to {role}")
+    shop.sandbox.execute(f"grant select on users to {role}")
+    monkeypatch.setenv("SHOP_URL", shop.sandbox.url.replace("ann@", f"{role}:hunter2@"))
+    run = shop.add(night(0))
+    assert (run.tables["users"], run.tables["orders"]) == ("passed", "error")
+    assert ("permission denied" in repr(run), "hunter2" in run.to_json()) == (True, False)
+    shop.sandbox.execute(f"grant select on orders to {role}")
+    assert (shop.project.check().passed, shop.ids[0]) == (True, 60)
