@@ -9,6 +9,7 @@ from dqlab import rules
 from dqlab.browsing.filters import Failing, OfFinding, Period
 from dqlab.browsing.source import Query
 from dqlab.browsing.sql import values
+from dqlab.engines.sql import tuning
 from dqlab.io.databases import reader
 
 ODD = 'a "b" `c`; --'
@@ -141,3 +142,11 @@ def test_zones_and_types_that_sql_cannot_compare(sandbox):
         assert sorted(ids(remote, Query(sort=key))) == list(range(120))
     for query in queries:
         assert ids(remote, query) == ids(local, query), query
+
+
+@pytest.mark.parametrize("sandbox", ["duckdb"], indirect=True)
+def test_a_finding_on_a_whole_column_has_the_values_that_the_sample_lacks(sandbox, monkeypatch):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 100)
+    dq = sandbox.load("t", shop()[["id", "at"]].astype({"at": str})).dq.configure(keep_rows=0, time=None)
+    [found] = (one for one in dq.findings() if one.kind == "dates_as_text")
+    assert ids(dq, Query(filters=(OfFinding.of(found),))) == list(range(300))

@@ -176,13 +176,13 @@ def _of_finding(found: Finding, state: State, conditions: Conditions) -> Selecto
         return conditions.of_period(Period(pd.Timestamp.now(layout.zone)), state)[0]
     if has_marks(found) and table.column(key.label).type != columns.TEXT:
         return _marked(found, key, conditions)
+    if found.kind in _OF_ALL_VALUES and not found.expected_kind:
+        return conditions.of_values(AmongValues(key, (), is_negated=True))
     sampled = matching(OfFinding.of(found), findings(sample.of(state), True))
     if cells := [own for one in sampled for own in one.cells]:
         return _either([_like(own, sample.of(state), conditions) for own in cells])
     if words := [one for one in (*found.placeholders, *found.wrong_values) if isinstance(one, str)]:
         return conditions.of_values(AmongValues(key, tuple(words), stored_as=str))
-    if found.kind in _OF_ALL_VALUES:
-        return conditions.of_values(AmongValues(key, (), is_negated=True))
     raise Inexact(found.kind)
 
 
