@@ -76,7 +76,7 @@ class Session:
 
     @contextlib.contextmanager
     def attempt(self) -> Iterator[None]:
-        """After a failure within it, the snapshot goes on. With no savepoint to go back to, another begins."""
+        """After a failure within it, the snapshot goes on. With no savepoint to return to, another begins."""
         with self.snapshot(), self._reporting():
             if postgres.is_psycopg(self._driver) or self.dialect == snapshots.SQLITE:
                 with snapshots.read_only(self._driver, self.dialect):
