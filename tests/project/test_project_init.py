@@ -335,3 +335,23 @@ def test_with_no_tables_nothing_is_written(source, words):
     result = CliRunner().invoke(main, ["init", source])
     assert (result.exit_code, words in result.output) == (2, True)
     assert [path.name for path in Path().iterdir()] == ["data"]
+
+
+@pytest.mark.parametrize("is_database", [True, False])
+def test_keys_may_be_bytes_that_are_no_text(is_database):
+    ids = [bytes([255, at, 254]) for at in range(60)]
+    tables = {"customers": customers().assign(id=ids), "orders": orders(0).assign(customer_id=ids + ids[:20])}
+    for name, frame in tables.items():
+        if is_database:
+            frame.to_sql(name, db := sqlite3.connect("shop.db"), index=False)
+            db.close()
+        else:
+            put(f"raw/{name}.parquet", frame)
+    project, _ = init("shop.db" if is_database else "data")
+    assert keys(project)[1] == {("orders", "customer_id", "customers")}
+    assert project.check().passed
+
+
+def test_an_equals_sign_inside_a_name_is_no_partition():
+    put("shops with n=60.csv", customers())
+    assert init()[0].tables == ("shops with n=60",)

@@ -11,7 +11,7 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.project.suggesting import naming, timing
 from dqlab.project.suggesting.layout import DataFile, FileTable
-from dqlab.project.suggesting.samples import FoundTable, TableSample, keys_in, newest
+from dqlab.project.suggesting.samples import FoundTable, TableSample, as_text, keys_in, newest
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.table import kinds
 from dqlab.table.hashing import hash_rows
@@ -156,7 +156,7 @@ def _renumbers(new: pd.DataFrame, old: pd.DataFrame, label: object) -> bool:
         return True
     ours, theirs = new.set_index(label).align(old.set_index(label), join="inner")
     varied = [column for column in ours.columns if 2 * ours[column].nunique() > min(len(ours), 4)]
-    kept = ((ours[column].astype(str) == theirs[column].astype(str)).mean() for column in varied)
+    kept = ((as_text(ours[column]) == as_text(theirs[column])).mean() for column in varied)
     return bool(varied) and max(kept) < TUNING.found_by_value
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from dqlab.meanings import names
 from dqlab.project.suggesting import naming
-from dqlab.project.suggesting.samples import Key, Link, TableSample
+from dqlab.project.suggesting.samples import Key, Link, TableSample, as_text
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.table import kinds, meanings
 from dqlab.table.labels import ColumnKey
@@ -108,7 +108,7 @@ def _may_be_a_key(sample: TableSample, label: Hashable) -> bool:
 
 def _holds_codes(sample: TableSample, label: Hashable) -> bool:
     return _holds_text(sample, label) and bool(
-        _values(sample, label).astype(str).str.fullmatch(rf"\S{{1,{_LONGEST_CODE}}}").all()
+        as_text(_values(sample, label)).str.fullmatch(rf"\S{{1,{_LONGEST_CODE}}}").all()
     )
 
 
@@ -258,7 +258,7 @@ def _has_telling_values(sample: TableSample, label: Hashable, parent: TableSampl
     ours = _values(sample, label).drop_duplicates()
     if _holds_text(parent, theirs):
         # Y and N, or M and F, are among any list of letters.
-        is_telling = ours.astype(str).str.len().median() > 2 or len(ours) >= TUNING.fewest_numbers
+        is_telling = as_text(ours).str.len().median() > 2 or len(ours) >= TUNING.fewest_numbers
         return _holds_text(sample, label) and len(ours) > 1 and is_telling
     if len(ours) < TUNING.fewest_numbers or not _holds_whole_numbers(sample, label):
         return False

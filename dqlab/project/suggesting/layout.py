@@ -19,7 +19,7 @@ from dqlab.io.reading import frame_of
 from dqlab.io.sources import locating
 from dqlab.io.sources.stored import Stored
 from dqlab.project.sources.base import date_in
-from dqlab.project.suggesting.samples import unwarned
+from dqlab.project.suggesting.samples import as_text, unwarned
 
 _ENDING = re.compile(r"(?i)(\.(snappy|zstd|gz))?\.[a-z]\w{0,7}(\.(gz|bz2|zst|lz4|xz|zip))?$")
 # What differs from load to load: a partition's value, a UUID or a digest; and a number, a date or a time.
@@ -219,7 +219,7 @@ def _are_one_table(groups: list[tuple[str, list[DataFile]]]) -> bool:
     if sum(_varies(template) and bool(_words(template.rpartition("/")[2])) for template, _ in groups) > 1:
         return False
     # colors.csv and sizes.csv may both be an id and a name, but then each counts from the start.
-    firsts = [file.head.iloc[:, 0].astype(str) for file in newest if file.head.size]
+    firsts = [as_text(file.head.iloc[:, 0]) for file in newest if file.head.size]
     if len(firsts) < 2 or min(file.head.shape[1] for file in newest if file.head.size) < 3:
         return False
     return not all(first.is_unique for first in firsts) or pd.concat(firsts).is_unique

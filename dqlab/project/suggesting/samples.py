@@ -135,3 +135,8 @@ def unwarned() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         yield
+
+
+def as_text(values: pd.Series) -> pd.Series:
+    """pandas would decode bytes, which need not be UTF-8."""
+    return values.astype(object).map(str, na_action="ignore").astype(str)

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab.meanings import names
 from dqlab.project.history.measures import Stamps, day_of
-from dqlab.project.suggesting.samples import TableSample
+from dqlab.project.suggesting.samples import TableSample, as_text
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.table import kinds
 
@@ -27,7 +27,7 @@ def stamp_columns(sample: TableSample) -> list[Hashable]:
 
     def holds_stamps(label: Hashable) -> bool:
         if sample.kind(label) == kinds.TEXT:
-            return bool(sample.frame[label].dropna().head(100).astype(str).str.fullmatch(_ISO_DATE).all())
+            return bool(as_text(sample.frame[label].dropna().head(100)).str.fullmatch(_ISO_DATE).all())
         return sample.kind(label) == kinds.TIMESTAMP
 
     return list(filter(holds_stamps, sample.labels))
