@@ -77,15 +77,18 @@ def _groups(store: Store, numbers: Sequence[int]) -> list[tuple[list[int], DataQ
 
 
 def _discount_failed_nights(dq: DataQuality, store: Store, table: str) -> None:
-    """A night whose load failed was not an empty one. With no weight, it is in no baseline or band."""
+    """A night whose load failed or was discarded was not an empty one, so it gets no weight."""
     if dq.options.time is None:
         return
-    for one in store.loads(table, statuses=OPEN):
-        if not one.batch:
-            continue
-        first, last = Details.of(one).dates or [one.night.isoformat()] * 2
-        rows = dq.series("rows")
-        days = rows.index.tz_localize(None).normalize()
-        empty = rows.index[(days >= pd.Timestamp(first)) & (days <= pd.Timestamp(last)) & (rows == 0)]
-        for start in empty:
-            dq.weights.set(start, start + pd.Timedelta(microseconds=1), 0)
+    loads = store.loads(table, statuses=[*OPEN, "replaced"])
+    if not (failed := [one for one in loads if one.batch and one.verdict in OPEN]):
+        return
+    rows = dq.series("rows")
+    empty = rows.index[rows == 0]
+    days = empty.tz_localize(None).normalize()
+    # A load's times may be what is wrong with it, so the night that it is named for counts too.
+    is_failed = days.isin([pd.Timestamp(one.night) for one in failed])
+    for first, last in filter(None, (Details.of(one).dates for one in failed)):
+        is_failed |= (days >= pd.Timestamp(first)) & (days <= pd.Timestamp(last))
+    for start in empty[is_failed]:
+        dq.weights.set(start, start + pd.Timedelta(microseconds=1), 0)

@@ -107,6 +107,15 @@ def test_a_failed_load_teaches_nothing_and_stays_failed_until_it_is_corrected(sh
     assert history["status"].tolist() == ["failed", "passed"]
 
 
+@pytest.mark.parametrize("fault", [{"qty": 0}, {"at": night(-365)["at"]}])
+def test_a_discarded_night_is_not_an_empty_one(shop, fault):
+    shop.send(1, night(1, **fault), name="n1 2026-01-06")
+    shop.send(2)
+    assert not shop.check()
+    shop.project.discard("orders")
+    assert shop.project["orders"].weights.to_series().tolist() == [1, 0, 1]
+
+
 @pytest.mark.parametrize("has_key", [True, False])
 def test_a_new_file_corrects_a_failed_one(shop, has_key):
     shop.set_rules("orders", ORDERS if has_key else ORDERS[1:])
