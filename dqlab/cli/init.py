@@ -1,5 +1,7 @@
 """`dqlab init`."""
 
+import shlex
+
 import click
 
 from dqlab.cli.shared import any_failure_is_status_2, show, warnings_in_one_line
@@ -27,5 +29,5 @@ def init(source: str, project: str) -> None:
             started = start(source, project)
         show(repr(started))
         if started.rows:
-            where = "" if project == config.NAME else f" --project {project}"
+            where = "" if project == config.NAME else f" --project {shlex.quote(project)}"
             show(f"Read the rule files, and then run: dqlab check{where}")

@@ -78,8 +78,13 @@ class Judgement:
 
     @property
     def _may_be_empty(self) -> bool:
-        """Once an empty load has been approved, the history judges the next."""
-        return not self.load.rows and any(not one.rows for one in self.history.extents)
+        """A database has tables that are not in use yet. After an empty load, the history judges the next."""
+        if self.load.rows:
+            return False
+        is_unused = self.plan.config.connection and not any(
+            one.rows for one in self.store.loads(self.plan.name)
+        )
+        return bool(is_unused) or any(not one.rows for one in self.history.extents)
 
     def _report(self) -> Report:
         rules = [rule for rule in self.plan.rules if self.now or not rule.reads_clock]

@@ -355,3 +355,19 @@ def test_keys_may_be_bytes_that_are_no_text(is_database):
 def test_an_equals_sign_inside_a_name_is_no_partition():
     put("shops with n=60.csv", customers())
     assert init()[0].tables == ("shops with n=60",)
+
+
+@pytest.mark.parametrize(
+    "later", ["insert into notes values (1, 2.5, 'a', '2026-01-05 10:00')", "delete from shops"]
+)
+def test_a_table_that_is_not_in_use_yet_passes_but_not_one_that_is_emptied(later):
+    db = sqlite3.connect("shop.db", isolation_level=None)
+    db.executescript(
+        """create table shops (id integer primary key); insert into shops values (1), (2);
+        create table notes (id integer primary key, size real, words text, at timestamp);"""
+    )
+    project, _ = init("shop.db")
+    assert project.check().passed
+    db.execute(later)
+    db.close()
+    assert project.check().passed == later.startswith("insert")
