@@ -216,3 +216,21 @@ def test_the_command_takes_the_project_here_a_folder_or_any_config(project, monk
     assert "is damaged" in run(main, ["serve", "--port", "0"]).output
     monkeypatch.chdir("..")
     assert "no dqlab.yaml here" in run(main, ["serve"]).output
+
+
+@pytest.mark.parametrize("most_in_full", [5, 300])
+def test_every_open_failure_is_in_the_file_and_quiet_nights_give_way(
+    blank, tmp_path, monkeypatch, most_in_full
+):
+    monkeypatch.setattr(offline, "HISTORY_BYTES", 10_000)
+    monkeypatch.setattr(offline, "MOST_IN_FULL", most_in_full)
+    for at in range(90):
+        save(blank.store, str(at), "passed" if at % 5 else "failed", at=at)
+    blank.export(tmp_path / "status.html")
+    data = data_of(tmp_path / "status.html")
+    for at in range(0, 90, 5):
+        shown = data["nights"][f"{day(at).date()} orders"]
+        assert "2 of 9 rows break it" in shown["night"]
+        assert shown["first"] in data["rules"]
+    assert f"{day(89).date()} orders" in data["nights"]
+    assert len(data["nights"]) < 30

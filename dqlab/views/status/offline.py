@@ -1,7 +1,8 @@
 """The status page as one file: the live page's parts, drawn ahead for as many clicks as fit."""
 
 import datetime as dt
-from collections.abc import Iterator, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from html import unescape
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from markupsafe import Markup
 
 from dqlab.common import errors, secrets
 from dqlab.project.project import Project
+from dqlab.project.store import OPEN
 from dqlab.views import snapshot
 from dqlab.views.exported.report import write_page
 from dqlab.views.exported.sections import Sections
@@ -22,22 +24,26 @@ from dqlab.views.status.page import STYLES, StatusPage
 from dqlab.views.status.reading import Night, StatusViewModel
 from dqlab.views.templates import ui
 
-# The file's bytes are at most these and Vega's 0.9 MB. What the first two leave goes to the nights.
-GRID_BYTES, TABLE_BYTES, ALL_BYTES = 800_000, 600_000, 4_800_000
+# The file's bytes are at most ALL_BYTES and Vega's 0.9 MB. Only open failures may fill it.
+GRID_BYTES, TABLE_BYTES, HISTORY_BYTES, ALL_BYTES = 800_000, 500_000, 1_000_000, 4_900_000
+# Beyond so many nights with open failures, each lists only the worst result of a load.
+MOST_IN_FULL = 300
 # A table's summaries take up to a second to merge.
 MOST_TABLES = 20
 _SCRIPTS = ("chart.js", "board.js", "status/tab.js", "status/offline.js")
 _PLAIN = ("passed", "unguarded")
 
 Parts = Mapping[str, str]
+Place = tuple[str, dt.date]
 
 
 def write(project: Project, path: Path, *, values: bool) -> None:
     reading = StatusViewModel(project, values=values)
     file = _StatusFile(reading)
     file.add_pages()
+    file.add_failures()
     file.add_tables()
-    file.add_nights()
+    file.add_history()
     write_page(path, reading.name, HTML.file(reading), file.content(), STYLES, _SCRIPTS)
 
 
@@ -57,6 +63,8 @@ class _StatusFile:
         self._rules: dict[str, dict[str, object]] = {}
         self._trends: list[Parts] = []
         self._trend_numbers: dict[tuple[str, str, int], int] = {}
+        self._outcomes: dict[Place, str] = {}
+        self._failed: list[Night] = []
         self._used = _size(self._start)
 
     def content(self) -> dict[str, object]:
@@ -83,55 +91,59 @@ class _StatusFile:
         pages = min(pages, max(GRID_BYTES // full, 1))
         self._pages = [drawing.calendar(self._reading, page, pages) for page in range(pages)]
         self._used += _size(self._pages)
+        found = [one for page in range(pages) for one in self._reading.outcomes(page).items()]
+        self._outcomes = dict(sorted(found, key=lambda one: one[0][1], reverse=True))
+
+    def add_failures(self) -> None:
+        """Each table's newest comes whole. Then all the others get their results, before any gets rows."""
+        newest = [(name, own.load.night) for name, own in self._reading.failing.items()]
+        older = [place for place, outcome in self._outcomes.items() if outcome in OPEN]
+        for places in (newest, older):
+            nights = list(self._added(places, ALL_BYTES, are_brief=len(places) > MOST_IN_FULL))
+            self._add_rules([(night, night.first_rule) for night in nights], ALL_BYTES)
+            self._failed += nights
+        others = [(night, key) for night in self._failed for key in night.broken]
+        self._add_rules(others, self._limit(HISTORY_BYTES))
 
     def add_tables(self) -> None:
-        project, limit = self._reading.project, self._used + TABLE_BYTES
+        project, limit = self._reading.project, self._limit(TABLE_BYTES)
         names = [name for name in self._reading.status.tables if name in project.tables]
         for name in names[:MOST_TABLES] if self._pages else ():
             html = HTML.table(name, self._summary(name))
-            if self._fits(html, limit):
-                self._tables[name] = html
+            if not self._fits(html, limit):
+                return
+            self._tables[name] = html
 
-    def add_nights(self) -> None:
-        """Each night that matters gets its first rule before any gets its others."""
-        for group in self._by_urgency():
-            nights = []
-            for table, date in group:
-                night = self._reading.night(table, date)
-                shown: dict[str, object] = {
-                    "night": HTML.night(self._reading, night),
-                    "first": night.first_rule,
-                }
-                shown["page"] = self._reading.page_of(date)
-                if not self._fits([table, date.isoformat(), shown], ALL_BYTES):
-                    return
-                self._nights[_key(table, date)] = shown
-                nights.append(night)
-                if night.first_rule and not self._add_rule(night, night.first_rule, ALL_BYTES):
-                    return
-            self._add_other_rules(nights)
-
-    def _add_other_rules(self, nights: list[Night]) -> None:
-        """With at most half of the room that is left, and the broken rules first."""
-        limit = (self._used + ALL_BYTES) // 2
-        others = [(night, key, one.status) for night in nights for key, one in night.results.items()]
-        for night, key, _ in sorted(others, key=lambda one: one[2] in _PLAIN):
-            if key not in self._rules and not self._add_rule(night, key, limit):
+    def add_history(self) -> None:
+        """The nights with news and each table's last come first. The rest come whole, newest first."""
+        limit = self._limit(HISTORY_BYTES)
+        last = {table: (table, date) for table, date in reversed(self._outcomes)}
+        news = [place for place, outcome in self._outcomes.items() if outcome not in _PLAIN]
+        nights = [*self._failed, *self._added([*last.values(), *news], limit)]
+        self._add_rules([(night, night.first_rule) for night in nights], limit)
+        for night in itertools.chain(nights, self._added(self._outcomes, limit)):
+            if not self._add_rules([(night, key) for key in (night.first_rule, *night.results)], limit):
                 return
 
-    def _by_urgency(self) -> Iterator[list[tuple[str, dt.date]]]:
-        """What is failing now; each table's last night and the other nights with news; and the quiet ones."""
-        outcomes: dict[tuple[str, dt.date], str] = {}
-        for page in range(len(self._pages)):
-            outcomes |= self._reading.outcomes(page)
-        newest = sorted(outcomes, key=lambda place: place[1], reverse=True)
-        last = {table: (table, date) for table, date in reversed(newest)}
-        for group in (
-            [(name, own.load.night) for name, own in self._reading.failing.items()],
-            dict.fromkeys([*last.values(), *(place for place in newest if outcomes[place] not in _PLAIN)]),
-            newest,
-        ):
-            yield [place for place in group if _key(*place) not in self._nights]
+    def _added(self, places: Iterable[Place], limit: int, *, are_brief: bool = False) -> Iterator[Night]:
+        """The nights that the file lacks, as far as they fit."""
+        for table, date in places:
+            if (key := _key(table, date)) in self._nights:
+                continue
+            night = self._reading.night(table, date)
+            html = HTML.brief(night) if are_brief else HTML.night(self._reading, night)
+            shown: dict[str, object] = {"night": html, "first": night.first_rule}
+            shown["page"] = self._reading.page_of(date)
+            if not self._fits([key, shown], limit):
+                return
+            self._nights[key] = shown
+            yield night
+
+    def _add_rules(self, rules: Iterable[tuple[Night, str]], limit: int) -> bool:
+        """Whether they all fit."""
+        return all(
+            self._add_rule(night, key, limit) for night, key in rules if key and key not in self._rules
+        )
 
     def _add_rule(self, night: Night, key: str, limit: int) -> bool:
         reading, result = self._reading, night.results[key]
@@ -160,6 +172,9 @@ class _StatusFile:
             return _columns(dq, values=False) + note
         except errors.Error as error:
             return ui.broken(errors.reason(error) if values else "")
+
+    def _limit(self, room: int) -> int:
+        return min(self._used + room, ALL_BYTES)
 
     def _fits(self, content: object, limit: int) -> bool:
         """If so, its room is taken."""

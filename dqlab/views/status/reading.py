@@ -11,7 +11,7 @@ from dqlab.common import display
 from dqlab.project import checks
 from dqlab.project.report import JudgedLoad
 from dqlab.project.store import Load, Result
-from dqlab.validation.results.outcome import PASSED
+from dqlab.validation.results.outcome import ERROR, FAILED, PASSED, WARNED
 
 if TYPE_CHECKING:
     from dqlab.project.project import Project
@@ -34,6 +34,10 @@ class Night(NamedTuple):
     @property
     def results(self) -> dict[str, Result]:
         return {rule_key(load.id, at): one for load, own in self.loads for at, one in enumerate(own)}
+
+    @property
+    def broken(self) -> list[str]:
+        return [key for key, one in self.results.items() if one.status in (FAILED, ERROR, WARNED)]
 
     @property
     def first_rule(self) -> str:
