@@ -129,6 +129,25 @@ def test_a_rule_whose_sql_fails_is_streamed_and_the_others_go_on(sandbox, orders
         assert report.plan.to_frame()["method"].tolist() == ["sql"] * 5 + ["streamed"]
 
 
+@pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+def test_all_queries_see_the_same_rows_also_after_one_has_failed(sandbox, orders, monkeypatch):
+    sandbox.execute("update orders set net = 1e308 where id = 10")
+    fetch = Session.fetch
+
+    def then_write(session, query):
+        found = fetch(session, query)
+        sandbox.execute("insert into orders select max(id) + 1, 'north', 1 from orders")
+        return found
+
+    suite = dqlab.Suite([rules.not_null("id"), rules.holds("net * net > 0"), rules.unique("id")])
+    with dqlab.connect(sandbox.url) as db:
+        table = db["orders"]
+        monkeypatch.setattr(Session, "fetch", then_write)
+        report = (suite + rules.increasing("id")).validate(table)
+    assert report.to_frame()["tested"].nunique() == 1
+    assert report.plan.to_frame()["method"].tolist() == ["sql", "streamed", "sql", "gathered"]
+
+
 def test_a_table_that_is_gone_is_one_error(sandbox, orders):
     sandbox.execute("drop table orders")
     with pytest.raises(errors.DatabaseProblem):

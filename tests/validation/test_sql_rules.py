@@ -12,8 +12,10 @@ from test_rule_kinds import positive
 
 import dqlab
 from dqlab import rules
+from dqlab.engines.sql import tuning
 from dqlab.io.databases import reader
 from dqlab.validation.checks import KINDS
+from dqlab.validation.executor.database import stamps, windows
 
 
 def fetched(table):
@@ -109,7 +111,44 @@ def test_a_short_window_is_excused_as_in_memory(sandbox):
         [rules.metric("mean", "n", low=-high, high=high, per=per) for high in (0.4, 0.6, 1, 5)]
     )
     methods = assert_as_in_memory(suite, sandbox.load("t", frame)).plan.to_frame()["method"]
-    assert set(methods) == {"gathered", "summaries"}
+    assert set(methods) == {"summaries"}
+
+
+@pytest.mark.parametrize("most_times", [10_000, 900])
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_statistics_of_windows_and_clocks_hold_no_whole_column(sandbox, monkeypatch, most_times, zone):
+    monkeypatch.setattr(windows, "_CELLS_AT_ONCE", 4_000)
+    monkeypatch.setattr(stamps, "_MOST_TIMES", most_times)
+    monkeypatch.setattr(tuning, "MOST_GROUPS_AT_ONCE", 500)
+    monkeypatch.setattr(tuning, "PROBED_ROWS", 1_000)
+    draw = np.random.default_rng(0)
+    at = pd.Series(
+        pd.Timestamp("2024-02-29 09:00", tz=zone) + pd.to_timedelta(draw.integers(0, 10**12, 4_000), "us")
+    )
+    at = at.mask(at.dt.day == 4).mask(at.index == 7, pd.Timestamp("1970-01-01", tz=zone))
+    frame = pd.DataFrame({"id": range(4_000), "at": at, "x": draw.normal(size=4_000)})
+    frame = frame.assign(y=frame["x"] + draw.normal(size=4_000), s=draw.integers(0, 300, 4_000).astype(str))
+    per = {"time": "at", "window": "1D", "tz": "America/New_York", "rows": 400}
+    chosen = [
+        rules.metric("distinct", "s", low=205, per=per),
+        rules.metric("mode_rate", "s", high=0.015, per=per),
+        rules.metric("median", "x", low=-0.05, high=0.05, per=per),
+        rules.metric("max", "at", high="2024-03-09", per=per),
+        rules.correlation("x", "y", 0.7, per=per),
+        rules.row_count(330, seasons={"Sat-Sun": [300, 400]}, per=per),
+        rules.max_gap("at", "2h"),
+        rules.freshness("at", "1D"),
+    ]
+    report = assert_as_in_memory(dqlab.Suite(chosen), sandbox.load("t", frame))
+    assert set(report.plan.to_frame()["method"]) == {"summaries"}
+
+
+def test_a_gap_finer_than_the_known_times_is_not_guessed(sandbox, monkeypatch):
+    monkeypatch.setattr(stamps, "_MOST_TIMES", 100)
+    table = sandbox.load("t", pd.DataFrame({"at": pd.date_range("2024-03-01", periods=5_000, freq="2s")}))
+    report = dqlab.Suite([rules.max_gap("at", limit) for limit in ("1s", "3s", "1h")]).validate(table)
+    assert report.to_frame()["status"].tolist() == ["failed", "passed", "passed"]
+    assert report.plan.to_frame()["method"].tolist() == ["gathered", "gathered", "summaries"]
 
 
 def test_an_empty_table(sandbox):

@@ -114,7 +114,7 @@ class RowCount(CalendarCheck):
         excused, has_times = self.excused_if_cut_off(parts), parts.context.has(per.time)
         if not (self.needs_windows and isinstance(parts.spans.index, pd.DatetimeIndex) and has_times):
             return excused
-        if parts.context.source is None:
-            return False if parts.is_strict else excused
-        begins_late, ends_early = cut_ends(parts, per)
+        if not parts.can_read_rows:
+            return excused
+        begins_late, ends_early = cut_ends(parts.with_times(), per)
         return excused & np.where(parts.window_of(np.arange(parts.count)) == 0, begins_late, ends_early)

@@ -45,11 +45,10 @@ class ShortParts:
     def _effective(self) -> np.ndarray:
         """The number of independent rows that would tell as much (Bayley and Hammersley, 1946)."""
         parts = self._parts
-        lacks_rows = parts.context.source is None and parts.spans.index is not None
-        if lacks_rows and not parts.is_strict:
+        if not parts.can_read_rows and parts.spans.index is not None:
             return np.ones(parts.count)
         rows = self._rows.astype(float)
-        for key in () if lacks_rows else self._columns:
+        for key in self._columns:
             name = "serial correlation", parts, key, self.is_short.tobytes()
             present, alike = parts.context.shared(
                 name, partial(_serial_correlation, parts, key, self.is_short)
@@ -129,10 +128,10 @@ class ShortParts:
 
 def _serial_correlation(parts: Segments, key: ColumnKey, chosen: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """A chosen part's values, and how much one is like the next: 0 by chance, NaN if all are equal."""
-    column = parts.context.table.column(key)
-    rows = np.flatnonzero(chosen[parts.of_row] & column.present())
-    rows = rows[np.argsort(parts.of_row[rows], kind="stable")]
-    column, owners = column.take(rows), parts.of_row[rows]
+    column, owners = parts.values_in(chosen, key)
+    rows = np.flatnonzero(column.present())
+    rows = rows[np.argsort(owners[rows], kind="stable")]
+    column, owners = column.take(rows), owners[rows]
     follows, present = owners[1:] == owners[:-1], np.bincount(owners, minlength=parts.count)
 
     def mean_step(steps: np.ndarray) -> np.ndarray:

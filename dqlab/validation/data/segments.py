@@ -22,6 +22,7 @@ from dqlab.summaries.windows import Width, core_of
 from dqlab.table import times
 from dqlab.table.column import Column
 from dqlab.table.hashing import hash_rows
+from dqlab.table.labels import ColumnKey
 from dqlab.validation.arguments import checked_duration, checked_label
 from dqlab.validation.data.context import ValidationContext
 
@@ -129,11 +130,8 @@ class Segments:
     """Part `w * len(groups) + g` is window `w` of group `g`. Rows in no window form a last one.
 
     `stored` gives summaries of the parts that were made before, and so spares the rows.
-    Without the rows, a check allows a short window the most that they could excuse or, if the segments
-    are `is_strict`, the least.
+    Without the rows, a check allows a short window the most that they could excuse.
     """
-
-    is_strict = False
 
     def __init__(
         self,
@@ -165,6 +163,20 @@ class Segments:
     @property
     def is_grouped(self) -> bool:
         return self._group_of_row is not None
+
+    @property
+    def can_read_rows(self) -> bool:
+        """Whether `values_in` and `with_times` work."""
+        return self.context.source is not None
+
+    def values_in(self, chosen: np.ndarray, key: ColumnKey) -> tuple[Column, np.ndarray]:
+        """A column's cells in the chosen parts, in the order of the rows, and the part of each."""
+        rows = np.flatnonzero(chosen[self.of_row])
+        return self.context.table.column(key).take(rows), self.of_row[rows]
+
+    def with_times(self) -> "Segments":
+        """The same parts, with at least the first and the last time of each at hand."""
+        return self
 
     @cached_property
     def is_partial(self) -> np.ndarray:

@@ -62,7 +62,8 @@ def validate_any(
     if is_database_table(data):
         from dqlab.validation.executor.database.run import DatabaseRun
 
-        return DatabaseRun(rules, data, tables, **settings).report(may_hold_all=may_hold_all)
+        with data.database.snapshot():
+            return DatabaseRun(rules, data, tables, **settings).report(may_hold_all=may_hold_all)
     return validate(rules, data, tables, **settings)
 
 

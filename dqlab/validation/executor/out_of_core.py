@@ -5,7 +5,7 @@ that it reads are gathered, and it is checked as on any table.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Protocol, Unpack
 
@@ -162,11 +162,13 @@ class Run:
         self.gathered += rules
         rows = self._source.rows(list(keys))
         self.check_length(rows.length)
-        whole = replace(self._context, source=rows, _shared={})
+        shared: dict[Hashable, object] = {}
+        whole = replace(self._context, source=rows, _shared=shared)
         for rule in rules:
             self.outcomes[rule] = found = in_memory.outcome(rule, whole)
             if found.rows is not None and self._source.may_reorder:
                 self.hashes[rule] = identities(whole, labels_read(rule), found.rows)
+        shared.clear()  # It refers back to the rows, which would wait for the garbage collector.
 
 
 class _Summarised(Segments):

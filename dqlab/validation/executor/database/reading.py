@@ -4,6 +4,7 @@ import contextlib
 import copy
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import TypeVar
 
 import pyarrow as pa
@@ -66,18 +67,22 @@ class NamedColumns:
         self, rules: Sequence[RuleRequest[S]], needs: Sequence[SummaryRequest] = ()
     ) -> RuleResults[S]:
         """It judges no rule by blocks: those are counted in SQL, or streamed, before it is asked."""
-        schema, sizes = self._measured()
+        schema, sizes = self._measured
         wanted = [need for need in needs if schema.types.keys() >= set(need.columns)]
-        names = self._untyped | {key.label for need in wanted for key in need.columns}
-        names |= {key.label for need in wanted if need.scanner.layout for key in need.scanner.layout.columns}
-        narrow = copy.copy(self._table)
-        narrow.columns = {name: own for name, own in self._table.columns.items() if name in names}
-        if not names or not schema.rows:
+        if not (wanted or self._untyped) or not schema.rows:
             return RuleResults(schema, sizes, [None] * len(rules))
-        found = TableSummaries(narrow, schema.rows)
-        schema = replace(schema, types=schema.types | found.schema.types)
+        schema, found = self.summarised(key.label for need in wanted for key in need.columns)
         return RuleResults(schema, sizes, [None] * len(rules), found.made(wanted))
 
+    def summarised(self, labels: Iterable[Hashable]) -> tuple[Schema, TableSummaries]:
+        """The schema of all columns, and the maker of these columns' summaries."""
+        schema, names = self._measured[0], self._untyped | set(map(name_of, labels))
+        narrow = copy.copy(self._table)
+        narrow.columns = {name: own for name, own in self._table.columns.items() if name in names}
+        found = TableSummaries(narrow, schema.rows)
+        return replace(schema, types=schema.types | found.schema.types), found
+
+    @cached_property
     def _measured(self) -> tuple[Schema, dict[ColumnKey, int]]:
         """The types, in which a column with no values has no family, and about the bytes of each column."""
         table, types, sizes, rows = self._table, {}, {}, 0
@@ -86,7 +91,8 @@ class NamedColumns:
             part = listed[at : at + _AT_ONCE]
             counts = [syntax.call("COUNT", own.value) for own in part]
             select = table.select(exp.Count(this=exp.Star()), *counts, *map(_text_length, part))
-            rows, *found = (int(one[0].as_py() or 0) for one in table.database.fetch(select).columns)
+            with table.scanning():
+                rows, *found = (int(one[0].as_py() or 0) for one in table.database.fetch(select).columns)
             for own, present, length in zip(part, found, found[len(part) :], strict=False):
                 families = frozenset([own.family] if own.family and present else [])
                 zone = "UTC" if own.type == columns.INSTANT else None

@@ -5,6 +5,7 @@ columns, or those columns held together.
 """
 
 import contextlib
+import functools
 import math
 from collections import defaultdict
 from collections.abc import Sequence
@@ -19,7 +20,7 @@ from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
 from dqlab.validation.data.segments import WHOLE
 from dqlab.validation.executor import in_memory, rule_state
-from dqlab.validation.executor.database import reading, windows
+from dqlab.validation.executor.database import reading, stamps, windows
 from dqlab.validation.executor.database.counts import GroupCounts
 from dqlab.validation.executor.database.plan import GATHERED, NOT_RUN, SQL, STREAMED, SUMMARIES, Plan, Step
 from dqlab.validation.executor.database.report import DatabaseReport, Finder, FoundRows
@@ -39,7 +40,10 @@ _SHARED_BYTES = 32 * 2**20
 
 
 class DatabaseRun:
-    """Making one only plans. A rule moves on to the next method if its own turns out not to do."""
+    """Making one only plans. A rule moves on to the next method if its own turns out not to do.
+
+    For a report, it is made and asked within one snapshot.
+    """
 
     def __init__(
         self, rules: Sequence[Rule], table: DatabaseTable, tables: Tables, **settings: Unpack[ContextOptions]
@@ -92,6 +96,7 @@ class DatabaseRun:
             rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA)
             or _is_filtered_statistic(rule)
             or windows.suits(rule, self._table)
+            or stamps.suits(rule, self._table)
         ):
             self._steps[rule] = Step(SUMMARIES)
         else:
@@ -122,7 +127,8 @@ class DatabaseRun:
 
     def _count(self, query: CountingQuery) -> None:
         try:
-            self._read_counts(query)
+            with self._table.database.attempt():
+                self._read_counts(query)
         except errors.DatabaseProblem as cause:
             self._require_table()
             if (half := len(query.rules) // 2) == 0:
@@ -186,7 +192,8 @@ class DatabaseRun:
         if not (foreign := rule._check.foreign_table) or not (other := self._other_table(rule)):
             return self._blank
         try:
-            keys = other.with_keys(theirs for _, theirs in foreign.pairs)
+            with self._table.database.attempt():
+                keys = other.with_keys(theirs for _, theirs in foreign.pairs)
         except errors.Error as cause:
             self._require_table()
             self._outcomes[rule] = outcome_of_failure(rule, cause)
@@ -196,9 +203,9 @@ class DatabaseRun:
     def _of_wholes(self, rules: Sequence[Rule], most_bytes: float) -> None:
         """A statistic's windows or filter are applied in the database, where that is exact."""
         plain, filtered = list[Rule](), defaultdict[str, list[Rule]](list)
-        by_window = [rule for rule in rules if windows.suits(rule, self._table)]
         try:
-            self._outcomes |= windows.outcomes(by_window, self._table, self._blank)
+            with self._table.database.attempt():
+                self._of_times(rules)
         except errors.DatabaseProblem:
             self._require_table()
         for rule in (rule for rule in rules if rule not in self._outcomes):
@@ -212,29 +219,40 @@ class DatabaseRun:
             for rule in plain:
                 self._note(rule, rule, run)
 
+    def _of_times(self, rules: Sequence[Rule]) -> None:
+        table, by_window = self._table, defaultdict[tuple[object, ...], list[Rule]](list)
+        stamps_of = functools.cache(lambda label: stamps.stamps_of(table, table.column(label), self._blank))
+        for rule in rules:
+            if windows.suits(rule, table):
+                by_window[rule._per[:3]].append(rule)
+            elif stamps.suits(rule, table) and (own := stamps_of(*rule.columns)):
+                self._outcomes |= {rule: found} if (found := stamps.outcome(rule, own)) else {}
+        for (time, *_), same in by_window.items():
+            self._outcomes |= windows.outcomes(same, table, own) if (own := stamps_of(time)) else {}
+
     def _of_chosen(self, rules: Sequence[Rule], most_bytes: float) -> bool:
         """For rules with one filter. False if the database cannot apply it, or it leaves no row."""
         bare = {rule: rule.replace(where=None) for rule in rules}
         condition = rules[0]._filter
         assert condition is not None
+        run = None
         try:
-            chosen = self._table.where(exact_condition(condition, self._table))
-            run = self._run(list(dict.fromkeys(bare.values())), chosen, most_bytes)
-        except Inexact:
-            return False
+            with self._table.database.attempt(), contextlib.suppress(Inexact):
+                chosen = self._table.where(exact_condition(condition, self._table))
+                run = self._run(list(dict.fromkeys(bare.values())), chosen, most_bytes)
         except errors.DatabaseProblem:
             self._require_table()
+        if run is None or not run.found.schema.rows:
             return False
-        for rule in rules if run.found.schema.rows else ():
+        for rule in rules:
             self._note(rule, bare[rule], run)
-        return bool(run.found.schema.rows)
+        return True
 
     def _run(self, rules: Sequence[Rule], table: DatabaseTable, most_bytes: float) -> Run:
         typed = [label for rule in rules for label in (*rule._labels_needed, *rule._check.stated_kinds)]
-        with table.database.snapshot():
-            [empty] = table.batches(table.select_values().limit(0))
-            blank, source = reading.block_of(empty, self._blank), reading.NamedColumns(table, typed)
-            return Run(rules, source, blank, most_bytes, in_blocks=False, shared_bytes=_SHARED_BYTES)
+        [empty] = table.batches(table.select_values().limit(0))
+        blank, source = reading.block_of(empty, self._blank), reading.NamedColumns(table, typed)
+        return Run(rules, source, blank, most_bytes, in_blocks=False, shared_bytes=_SHARED_BYTES)
 
     def _note(self, rule: Rule, checked: Rule, run: Run) -> None:
         if checked in run.gathered:
