@@ -371,3 +371,11 @@ def test_a_table_that_is_not_in_use_yet_passes_but_not_one_that_is_emptied(later
     db.execute(later)
     db.close()
     assert project.check().passed == later.startswith("insert")
+
+
+def test_a_file_in_utf_16_is_read_by_its_mark():
+    Path("shops.csv").write_text("id,city\n1,Zürich\n2,Київ\n", encoding="utf-16")
+    project, _ = init(".")
+    assert project.check().passed
+    assert project["shops"].metric("distinct", "city") == 2
+    assert project.config.tables["shops"].reading["encoding"] == "utf-16"

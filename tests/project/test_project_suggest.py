@@ -141,11 +141,20 @@ def test_options_that_do_not_fit_are_refused(project, arguments, words):
     assert (result.exit_code, words in result.output) == (2, True)
 
 
-def test_one_wrong_total_fails_though_the_formula_was_learned_from_few_rows(project):
-    wrong = orders(3)
-    wrong.loc[7, "total"] += 10
-    deliver(3, wrong)
-    assert not project.check().passed
-    assert project.results().query("status == 'failed'")[["kind", "failing"]].to_numpy().tolist() == [
-        ["holds", 1]
-    ]
+def test_two_wrong_totals_fail_from_the_start_and_one_once_there_are_enough_loads(project):
+    def status_with(night, rows):
+        wrong = orders(night)
+        wrong.loc[rows, "total"] += 10
+        deliver(night, wrong)
+        project.check()
+        found = project.results().query("kind == 'holds'")["status"].iloc[-1]
+        deliver(night, orders(night))
+        assert project.check().passed
+        return found
+
+    assert [status_with(3, [7, 8]), status_with(4, [7])] == ["failed", "warned"]
+    for night in range(5, 15):
+        deliver(night, orders(night))
+    project.check()
+    project.suggest(write=True)
+    assert status_with(15, [7]) == "failed"

@@ -1,5 +1,7 @@
 """The tables of a folder, as `init` finds them."""
 
+import codecs
+import contextlib
 import itertools
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -49,15 +51,23 @@ def _sample_as_needed(table: FileTable, folder: Path, notes: list[str]) -> Table
     """It adds to the table's `options` what its files turn out to need."""
     own: list[str] = []
     if (sample := _sample(table, folder, own)) is None:
-        # Excel on Windows writes it.
-        table.options["encoding"], retried = "cp1252", list[str]()
+        encoding, retried = _other_encoding(table.files[-1]), list[str]()
+        table.options["encoding"] = encoding
         if sample := _sample(table, folder, retried):
-            own = [*retried, f"{table.name} is not UTF-8, and is read as cp1252. Look at its accents."]
+            own = [*retried, f"{table.name} is not UTF-8, and is read as {encoding}. Look at its accents."]
     if sample and (codes := _codes(sample)):
         table.options["schema"], own = dict.fromkeys(codes, kinds.TEXT), []
         sample = _sample(table, folder, own)
     notes += own
     return sample
+
+
+def _other_encoding(file: DataFile) -> str:
+    """Excel and PowerShell on Windows write these."""
+    with contextlib.suppress(OSError), Path(file.stored.path).open("rb") as content:
+        if content.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            return "utf-16"
+    return "cp1252"
 
 
 def _codes(sample: TableSample) -> list[str]:

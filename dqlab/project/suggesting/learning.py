@@ -186,11 +186,9 @@ def _lasting(sample: TableSample, rule: Rule, placing: set[object]) -> Rule | No
         return None
     if rule.kind in ("between", "one_of") and columns & {*placing, *sample.key}:
         return None
-    if rule.kind == "holds":
-        # Rows that all obey a formula do so by design, however few they are.
-        strict = Trial.of(rule.replace(max_share=None, warn_tolerated=None), sample, {})
-        return suggestion(strict.rule if strict.holds_mostly else rule, reason)
     is_early = sample.load_count < TUNING.loads_for_limits
+    if rule.kind == "holds":
+        return suggestion(_formula(sample, rule, is_early=is_early), reason)
     if rule.kind == "one_of":
         if (listed := len(rule.parameters["values"])) > TUNING.most_listed:
             return None
@@ -207,6 +205,17 @@ def _lasting(sample: TableSample, rule: Rule, placing: set[object]) -> Rule | No
     if rule.kind in ("not_null", "between") and not columns & placing and sample.summaries is None:
         rule = _with_room(sample, rule)
     return suggestion(rule, reason)
+
+
+def _formula(sample: TableSample, rule: Rule, *, is_early: bool) -> Rule:
+    """A few wrong totals must fail. But the first loads may lack a rare exception, so one row only warns."""
+    strict = Trial.of(rule.replace(max_share=None, warn_tolerated=None), sample, {})
+    if not strict.holds_mostly:
+        return rule
+    if not (is_early and rule.warns_of_tolerated):
+        return strict.rule
+    rows = len(sample.frame) / (len(sample.loads) if sample.is_snapshot else sample.load_count)
+    return rule.replace(max_share=min(float(f"{TUNING.odd_rows / rows:.2g}"), rule.parameters["max_share"]))
 
 
 def _has_trend(sample: TableSample, label: Hashable) -> bool:

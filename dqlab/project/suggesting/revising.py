@@ -156,7 +156,8 @@ class _Reviser:
                 and rule.parameters["high"] is None
                 and new.parameters["high"] is not None
             )
-            if is_closed or rule.severity == WARNING:
+            is_exact = new.kind == "holds" and rule.warns_of_tolerated and not new.parameters["max_share"]
+            if is_closed or is_exact or rule.severity == WARNING:
                 yield Change(TIGHTEN, new, f"{display.count(loads, 'load')} now bear it out.", rule)
 
     def _relearned(self, rule: Rule) -> Rule | None:

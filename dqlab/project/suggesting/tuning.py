@@ -17,6 +17,8 @@ class Tuning:
     # Fewer rows may lack gaps by chance. Then so large a share of them only warns.
     rows_to_be_complete: int = 1000
     unseen_gaps: float = 0.25
+    # At first, so many rows of a usual load may break a formula with a warning: one, and not two.
+    odd_rows: float = 1.4
     # If no more of the loads that nobody has judged break a rule, the fault is theirs.
     most_faulty: float = 0.2
     # A rule that more of a load's rows break does not describe the table.
