@@ -18,6 +18,7 @@ import pyarrow as pa
 import xxhash
 
 from dqlab.common.types import Json
+from dqlab.engines.sql.compressed import CompressedCells, CompressedLane
 from dqlab.state.scalars import FORMS, Form
 from dqlab.summaries.by_cell import CellSummary
 from dqlab.summaries.cells import Cells
@@ -171,9 +172,10 @@ class Writer:
             return [self.write(item) for item in value]
         if isinstance(value, Counts) and value.labels is not None:
             value = dataclasses.replace(value, values=None)  # type: ignore[arg-type]
-        if type(value) in self._tags:
+        kind = type(value).__base__ if isinstance(value, CompressedCells | CompressedLane) else type(value)
+        if kind in self._tags:
             names = getattr(value, "_fields", None) or [field.name for field in dataclasses.fields(value)]
-            return {self._tags[type(value)]: {name: self.write(getattr(value, name)) for name in names}}
+            return {self._tags[kind]: {name: self.write(getattr(value, name)) for name in names}}
         if id(value) in self._dicts:
             return self._dicts[id(value)][1]
         tag, plain = _plain(value)

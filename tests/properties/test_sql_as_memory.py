@@ -12,6 +12,7 @@ from databases import quoted
 
 import dqlab
 from dqlab.engines.sql import tuning
+from dqlab.engines.sql.cache import repeats_in
 
 START = pd.Timestamp("2023-10-25", tz="UTC")
 
@@ -44,8 +45,13 @@ def awkward(seed, rows=600):
 def sizes(request, monkeypatch):
     """With small limits, a small table goes the ways of a large one."""
     if request.param == "streamed":
-        for name, size in {"MOST_GROUPS_AT_ONCE": 7, "PROBED_ROWS": 50}.items():
+        for name, size in {
+            "MOST_GROUPS_AT_ONCE": 7,
+            "PROBED_ROWS": 50,
+            "MOST_COUNTS_IN_A_PASS": 1500,
+        }.items():
             monkeypatch.setattr(tuning, name, size)
+        monkeypatch.setattr(tuning, "MOST_PLAIN_COUNTS", 0)
         monkeypatch.setattr("dqlab.io.databases.reader._ROWS", 20)
 
 
@@ -251,3 +257,21 @@ def test_a_table_stands_for_a_frame(sandbox):
     dq.append(frame)
     sandbox.execute("delete from t where y > 0")
     assert (dq.sync(table).metric("rows"), dq.options.by) == ((frame.y <= 0).sum(), ("shop",))
+
+
+def test_accepted_rules_count_in_the_score_of_a_large_table(sandbox):
+    table = sandbox.load("t", awkward(4).select(["at", "y", "r0"]))
+    accepted = [dqlab.rules.between("y", 0), dqlab.rules.not_null("r0"), dqlab.rules.unique("y")]
+    ours = table.dq.configure(keep_rows=0).accept(accepted)
+    expected = dqlab.DataQuality(frame := table.to_frame()).accept(accepted).score().parts["rules"]
+    assert expected == pytest.approx(1 - ((frame["y"] < 0).mean() + frame["r0"].isna().mean()) / 3)
+    assert ours.score().parts["rules"] == pytest.approx(expected)
+    assert dqlab.load(ours.to_bytes()).score().parts["rules"] == pytest.approx(expected)
+
+
+def test_repeats_in_some_columns_are_counted_by_the_database(sandbox):
+    table = sandbox.load("t", awkward(5))
+    store = table.dq.configure(keep_rows=0)._state.store
+    for names in (["x", "shop"], ["day"], ["id", "net"]):
+        keys = tuple(key for key in store.schema.keys if key.label in names)
+        assert repeats_in(store, keys) == table.to_frame().duplicated(names).sum()

@@ -1,7 +1,7 @@
 """A table in a database as the base of a DataQuality, to which batches can be appended as to a frame."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,8 +15,9 @@ from dqlab.engines.cache import SummaryCache
 from dqlab.engines.sql import tuning
 from dqlab.engines.windowing import SAMPLED_ROWS
 from dqlab.summaries.column import COLUMN, ColumnSummary
+from dqlab.summaries.duplicates import KEYS
 from dqlab.summaries.missing import MISSING
-from dqlab.summaries.request import Summaries, SummaryRequest
+from dqlab.summaries.request import Columns, Summaries, SummaryRequest
 from dqlab.summaries.text import TEXT
 from dqlab.table import kinds
 from dqlab.table.column import Column, Part
@@ -134,3 +135,10 @@ class DatabaseCache(SummaryCache):
 def table_behind(store: SummaryCache) -> "DatabaseTable | None":
     """The table in a database that a store's base is."""
     return store.base.version.table if isinstance(store, DatabaseCache) else None
+
+
+def repeats_in(store: SummaryCache, keys: Columns) -> int:
+    """The rows that repeat an earlier one in these columns. A database counts them without any hashes."""
+    if isinstance(store, DatabaseCache) and not store.has_rows and not store.appended.batches:
+        return store.remembered((repeats_in, keys), partial(store.base.version.repeats, keys))
+    return int(store.summary(SummaryRequest(KEYS, keys)).repeats)

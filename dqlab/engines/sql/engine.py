@@ -129,14 +129,24 @@ class TableVersion:
         self._made = TableSummaries(table, self.fingerprint[0])
         self.schema, self.columns = self._made.schema, self._made.columns
 
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[DatabaseTable]:
+        """Within it, the table is as this version has it."""
+        with self._engine.reading(self):
+            yield self.table
+
     def summaries(self, needs: Sequence[SummaryRequest], *, with_hashes: bool) -> Summaries:
         if not self.schema.rows:
             return {need: need.merge([]) for need in needs}
-        with self._engine.reading(self):
+        with self.reading():
             return self._made.made(needs, with_hashes=with_hashes)
 
+    def repeats(self, keys: Columns) -> int:
+        with self.reading():
+            return rows.repeats(self.table, [str(key.label) for key in keys])
+
     def all_rows(self) -> pd.DataFrame:
-        with self._engine.reading(self):
+        with self.reading():
             return self.table.to_frame()
 
     def sample(self, time: str | None) -> pd.DataFrame:
@@ -147,7 +157,7 @@ class TableVersion:
         )
         size = max(min(tuning.SAMPLE_ROWS, by_cells, by_bytes), 1)
         query = rows.sample(self.table, -(-self.schema.rows // size))
-        with self._engine.reading(self), self.table.scanning():
+        with self.reading(), self.table.scanning():
             frame = self.table.to_frame(query.limit(2 * size))
         is_timed = time is not None and frame[time].dtype != object
         return frame.sort_values(time, kind="stable", ignore_index=True) if is_timed else frame

@@ -1,6 +1,6 @@
 """Queries on whole rows: whether a table has changed, how many rows repeat, and a sample."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 from sqlglot import exp
 
@@ -12,14 +12,16 @@ from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 _COUNT = exp.Count(this=exp.Star())
 
 
-def _comparable(table: DatabaseTable, *, as_stored: bool = False) -> list[exp.Expression]:
+def _comparable(
+    table: DatabaseTable, names: Sequence[str] = (), *, as_stored: bool = False
+) -> list[exp.Expression]:
     """PostgreSQL can neither hash nor compare JSON."""
     is_postgres = table.database.dialect == POSTGRES
     return [
         exp.cast(one.stored, "text")
         if is_postgres and one.type == columns.OTHER
         else (one.stored if as_stored else one.value)
-        for one in table.columns.values()
+        for one in map(table.column, names or table.columns)
     ]
 
 
@@ -49,12 +51,13 @@ def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
     return count, (changes, *totals)
 
 
-def repeats(table: DatabaseTable) -> int:
-    """How many rows are the same as an earlier one."""
-    if table.primary_key and table.database.dialect != SQLITE:  # SQLite lets a key be NULL.
+def repeats(table: DatabaseTable, names: Sequence[str] = ()) -> int:
+    """How many rows are the same as an earlier one, in some columns or all."""
+    has_key = table.primary_key and set(table.primary_key) <= set(names or table.columns)
+    if has_key and table.database.dialect != SQLITE:  # SQLite lets a key be NULL.
         return 0
-    values, scanning = _comparable(table), table.scanning()
-    if table.database.dialect == DUCKDB:
+    values, scanning = _comparable(table, names), table.scanning()
+    if table.database.dialect == DUCKDB and not names:
         # It works in this process's memory, where a hash of each row takes far less than the rows.
         hashed = _hash(DUCKDB, values)
         table = table.where(hashed.isin(query=table.select(hashed).group_by(hashed).having(_COUNT > 1)))

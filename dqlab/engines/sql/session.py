@@ -146,7 +146,7 @@ class Session:
                 with interruptible(self._driver):
                     return reader.whole(self._driver, self._checked(query))
             except Exception:
-                if not (self._limit and self._limit.lifted()):
+                if not (self._limit and self._limit.raised()):
                     raise
             return self.fetch(query)
 
@@ -164,7 +164,7 @@ class Session:
                         given += len(batch)
                         yield batch
             except Exception:
-                if not (self._limit and self._limit.lifted()):
+                if not (self._limit and self._limit.raised()):
                     raise
                 # A plain scan gives its rows in the same order again.
                 yield from self.batches(exp.select("*").from_(exp.Subquery(this=query.copy())).offset(given))

@@ -14,6 +14,7 @@ from sqlglot import exp
 from dqlab.common import errors
 from dqlab.engines.accumulator import Accumulator
 from dqlab.engines.sql import columns, grouping, rows, streaming, tuning
+from dqlab.engines.sql.compressed import compressed
 from dqlab.engines.sql.grouping import Groups
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.windows import WindowKey, window_key
@@ -21,7 +22,7 @@ from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout, distinct_cells, placement
 from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
 from dqlab.summaries.contingency import JOINT, MOST_VALUES
-from dqlab.summaries.counts import WHOLE_COLUMN
+from dqlab.summaries.counts import WHOLE_COLUMN, Resolution
 from dqlab.summaries.duplicates import KEYS, TWINS, ColumnFingerprints
 from dqlab.summaries.missing import MISSING, MissingSummary
 from dqlab.summaries.request import Columns, Summaries, SummaryRequest
@@ -63,17 +64,34 @@ class TableSummaries:
         self.schema = Schema(count, self._types, dict.fromkeys(self._types, count))
 
     def made(self, needs: Sequence[SummaryRequest], *, with_hashes: bool = False) -> Summaries:
-        """All that are streamed share one pass. Whole rows are hashed only if asked `with_hashes`."""
+        """Those that are streamed share passes. Whole rows are hashed only if asked `with_hashes`."""
         found: Summaries = {}
         streamed = []
         for need in needs:
             if need == SummaryRequest(KEYS) and not with_hashes:
                 found[need] = CountedRepeats(self._rows, rows.repeats(self._table))
             elif way := self.way_to(need):
-                found[need] = way()
+                found[need] = compressed(way())
             else:
                 streamed.append(need)
-        return found | streaming.summaries_of(self._table, self._rows, streamed)
+        for together in _passes({need: self._most_counts(need) for need in streamed}):
+            found |= streaming.summaries_of(self._table, self._rows, together)
+            found |= {need: compressed(found[need]) for need in together}
+            self._release_memory()
+        return found
+
+    def _most_counts(self, need: SummaryRequest) -> int:
+        """How many value counts a column's summary by window can have. Other summaries count as none."""
+        key = self._window_keys.get(layout) if (layout := need.scanner.layout) else None
+        if key is None or len(need.columns) != 1:
+            return 0
+        return min(len(key.keys) * Resolution.for_cells(len(key.keys)).exact_values, self._rows)
+
+    def _release_memory(self) -> None:
+        """The database lets go of the columns that it has read, and the allocators of what is free."""
+        with self._table.scanning():
+            pa.default_memory_pool().release_unused()
+            pa.system_memory_pool().release_unused()
 
     def way_to(self, need: SummaryRequest) -> Callable[[], object] | None:
         """How to make a summary without the rows, if there is a way."""
@@ -128,8 +146,7 @@ class TableSummaries:
             seen += int(groups.rows.sum())
             yield groups
         streaming.check_rows(self._table, self._rows, seen)
-        with self._table.scanning():  # The database lets go of the columns that it has read.
-            pass
+        self._release_memory()
 
     def _of_columns(self) -> dict[ColumnKey, ColumnSummary]:
         plain = [key for key in self._names if self._can_group((key,))]
@@ -227,3 +244,15 @@ def _sharing(sizes: dict[ColumnKey, float]) -> list[list[ColumnKey]]:
             groups = size
         queries[-1].append(key)
     return queries
+
+
+def _passes(sizes: dict[SummaryRequest, int]) -> list[list[SummaryRequest]]:
+    """As few passes as keep the counts of each within the limit."""
+    passes: list[list[SummaryRequest]] = []
+    held = math.inf
+    for need, size in sizes.items():
+        if (held := held + size) > tuning.MOST_COUNTS_IN_A_PASS and (size or not passes):
+            passes.append([])
+            held = size
+        passes[-1].append(need)
+    return passes

@@ -14,3 +14,7 @@ FEWEST_ROWS_PER_GROUP = 4
 PROBED_ROWS, NEARLY_DISTINCT, MOST_SHARED_GROUPS = 20_000, 0.9, 4_000
 # Clocks change at a quarter of an hour. Rows in more quarters than these (57 years' worth) are streamed.
 QUARTER_SECONDS, MOST_QUARTERS = 900, 2_000_000
+# A column's counts by window take up to 48 bytes each, and beyond a megabyte they are kept compressed.
+MOST_PLAIN_COUNTS = 20_000
+# Streamed columns share a pass up to so many counts by window, which take about 70 MB to merge.
+MOST_COUNTS_IN_A_PASS = 800_000

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # A base, and a few of DuckDB's blocks for each column and thread.
 _BYTES, _BYTES_PER_SCAN = 24 * 2**20, 2**20
+# A query that needs more gets so many times that, in turn, and then all that there is.
+_FACTORS = (1, 2, 8)
 
 
 class MemoryLimit:
@@ -20,28 +22,34 @@ class MemoryLimit:
 
     def __init__(self, connection: "duckdb.DuckDBPyConnection") -> None:
         self._connection = connection
-        self._is_set = self._was_too_low = False
+        self._sizes: list[int] = []
 
     @contextlib.contextmanager
     def for_scan(self, columns: int) -> Iterator[None]:
-        if self._is_set or self._was_too_low:
+        if self._sizes:
             yield
             return
         try:
-            self._is_set, size = True, _BYTES + _BYTES_PER_SCAN * columns * pa.cpu_count()
+            least = _BYTES + _BYTES_PER_SCAN * columns * pa.cpu_count()
+            self._sizes = [least * factor for factor in _FACTORS]
             try:
-                self._connection.execute(f"SET memory_limit = '{size} bytes'")
+                self._apply()
             except Exception:  # It cannot let go of so much.
-                self.lifted()
+                self.raised()
             yield
         finally:
-            self._is_set = False
-            quietly(self._connection.execute, "RESET memory_limit")
+            self._sizes = []
+            quietly(self._apply)
 
-    def lifted(self) -> bool:
-        """After a failure, as with very long texts: whether the limit may be why. It then stays off."""
-        if not self._is_set:
+    def raised(self) -> bool:
+        """After a failure, as with very long texts: whether the limit may be why. The next one then holds."""
+        if not self._sizes:
             return False
-        self._is_set, self._was_too_low = False, True
-        self._connection.execute("ROLLBACK; RESET memory_limit; BEGIN TRANSACTION READ ONLY")
+        del self._sizes[0]
+        self._connection.execute("ROLLBACK; BEGIN TRANSACTION READ ONLY")
+        self._apply()
         return True
+
+    def _apply(self) -> None:
+        sizes = self._sizes
+        self._connection.execute(f"SET memory_limit = '{sizes[0]} bytes'" if sizes else "RESET memory_limit")

@@ -1,17 +1,19 @@
 """How far the data keeps the accepted rules: the part that they play in the score."""
 
 from collections.abc import Iterable
+from functools import partial
 
 import numpy as np
 
 from dqlab.common import errors
 from dqlab.detectors.score import ScoredRule
+from dqlab.engines.sql.cache import DatabaseCache
 from dqlab.state import codec
 from dqlab.state.row_results import RuleCounts
 from dqlab.state.state import State
 from dqlab.summaries.cells import Layout, placement
 from dqlab.table.table import Table
-from dqlab.validation.accepted.rulebook import book_of
+from dqlab.validation.accepted.rulebook import book_of, report_on
 from dqlab.validation.executor import history
 from dqlab.validation.executor.verdicts import tolerated
 from dqlab.validation.results.outcome import FAILED, WARNED, Outcome
@@ -31,10 +33,11 @@ def _scored(state: State) -> tuple[Rule, ...]:
     return tuple(rule for rule in book_of(state).accepted if not rule.reads_clock)
 
 
-def _counts(outcomes: Iterable[Outcome], table: Table, layout: Layout) -> dict[str, RuleCounts]:
+def _counts(outcomes: Iterable[Outcome], table: Table | None, layout: Layout) -> dict[str, RuleCounts]:
+    """With no `table`, the windows of the failing rows are not known."""
     counts = {}
     for one in outcomes:
-        if one.failing and one.rows is not None and len(one.rows) == one.failing:
+        if table is not None and one.failing and one.rows is not None and len(one.rows) == one.failing:
             places = np.unique(_windows_of(table, one.rows, layout), return_counts=True)
             counts[digest_of(one.rule)] = RuleCounts(one.tested, one.failing, *places)
         elif one.tested:
@@ -54,6 +57,8 @@ def rule_counts(state: State) -> dict[str, RuleCounts]:
     if not (rules := _scored(state)) or not state.schema.rows:
         return {}
     if not state.store.has_rows:
+        if isinstance(store := state.store, DatabaseCache) and not store.appended.batches:
+            return store.remembered((rule_counts, rules, state.options), partial(_in_database, state, store))
         return dict(state.row_results.rules)
 
     def counted() -> dict[str, RuleCounts]:
@@ -62,6 +67,12 @@ def rule_counts(state: State) -> dict[str, RuleCounts]:
         )
 
     return state.store.remembered((rule_counts, rules, state.options), counted)
+
+
+def _in_database(state: State, store: DatabaseCache) -> dict[str, RuleCounts]:
+    with store.base.version.reading() as table:
+        report = report_on(state, _scored(state), table, None, None, is_own=True)
+    return _counts(report._outcomes, None, state.layout)
 
 
 def counts_of_last_batch(state: State, batch: Table) -> dict[str, RuleCounts]:
