@@ -10,6 +10,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.table.table import Table
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)
+_FACTORS = 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 _LONG_TEXT = 64
 _WORD_MASKS = np.array([2 ** (8 * length) - 1 for length in range(9)], dtype=np.uint64)
 
@@ -18,11 +19,30 @@ def mix(words: np.ndarray) -> np.ndarray:
     """The finalizer of SplitMix64 (Steele, Lea and Flood, 2014): one to one, and well spread."""
     mixed = words >> np.uint64(30)
     mixed ^= words
-    mixed *= np.uint64(0xBF58476D1CE4E5B9)
+    mixed *= np.uint64(_FACTORS[0])
     mixed ^= (shifted := mixed >> np.uint64(27))
-    mixed *= np.uint64(0x94D049BB133111EB)
+    mixed *= np.uint64(_FACTORS[1])
     mixed ^= np.right_shift(mixed, np.uint64(31), out=shifted)
     return mixed
+
+
+def _unmix(words: np.ndarray) -> np.ndarray:
+    for shift, factor in ((31, _FACTORS[1]), (27, _FACTORS[0]), (30, 1)):
+        words = words ^ (words >> np.uint64(shift)) ^ (words >> np.uint64(2 * shift))
+        words *= np.uint64(pow(factor, -1, 2**64))
+    return words
+
+
+def in_number_order(hashes: np.ndarray) -> np.ndarray:
+    """An int64 for each hash, one to one. Those of positive numbers from `hash_values` sort as the numbers.
+
+    It undoes the hashing of a number, which leaves the bits of its float.
+    """
+    return (_unmix(_unmix(hashes) ^ _seed(kinds.NUMBER)) - _ODD).view(np.int64)
+
+
+def _seed(name: str) -> np.uint64:
+    return np.uint64(xxhash.xxh3_64_intdigest(name.encode(errors="backslashreplace")))
 
 
 def hash_numbers(values: np.ndarray) -> np.ndarray:
@@ -86,7 +106,7 @@ def hash_values(column: Column, salt: str = "") -> np.ndarray:
     hashes = np.zeros(column.length, dtype=np.uint64)
     for part in column.parts:
         found = hash_text(part.text()) if part.family in kinds.TEXTUAL else hash_numbers(part.numbers())
-        found ^= np.uint64(xxhash.xxh3_64_intdigest((part.family + salt).encode(errors="backslashreplace")))
+        found ^= _seed(part.family + salt)
         if len(found) == column.length:
             return mix(found)
         hashes[part.present()] = mix(found)

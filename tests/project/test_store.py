@@ -15,6 +15,8 @@ from store_helpers import day, hashes, keys_of, result, save
 import dqlab
 from dqlab import rules
 from dqlab.project.store import ACCEPTED, OPEN, SourceVersion, Store, results_of
+from dqlab.validation.data.context import ValidationContext
+from dqlab.validation.executor.stored_keys import hashes_of
 
 
 @pytest.fixture
@@ -76,6 +78,15 @@ def test_many_keys_are_found_as_numpy_finds_them(store):
     save(store, "a", keys={"id": held})
     wanted = np.concatenate([others, held[::7]])
     assert np.array_equal(store.key_holders("orders", "id", wanted) > 0, np.isin(wanted, held))
+
+
+def test_running_ids_are_neighbours_in_the_index(store):
+    ids = np.array([1, 2, 3, 999, 1000, 10**6, 10**12])
+    for at in np.random.default_rng(0).permutation(len(ids)):
+        own = hashes_of(ValidationContext.of(pd.DataFrame({"id": ids[[at]]})), ["id"])
+        save(store, str(ids[at]), keys={"id": own})
+    in_order = sql(store, "SELECT batch FROM keys JOIN loads ON loads.id = load ORDER BY hash")
+    assert [int(batch) for [batch] in in_order] == ids.tolist()
 
 
 def test_versions_that_replace_each_other_leave_no_keys_behind(store):

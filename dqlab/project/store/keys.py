@@ -6,12 +6,15 @@ from collections.abc import Collection, Iterator
 
 import numpy as np
 
+from dqlab.table.hashing import in_number_order
+
 # Hashes go to SQLite as JSON arrays of this length, which is far quicker than a call for each.
 _CHUNK = 100_000
 
 
-def _signed(hashes: np.ndarray) -> np.ndarray:
-    return np.ascontiguousarray(hashes, dtype=np.uint64).view(np.int64)
+def _stored(hashes: np.ndarray) -> np.ndarray:
+    """Running ids stay neighbours, so a load of them touches a few pages of the index, not one for each."""
+    return in_number_order(np.asarray(hashes, dtype=np.uint64))
 
 
 def _chunks(ordered: np.ndarray) -> Iterator[tuple[int, str]]:
@@ -32,7 +35,7 @@ def add(db: sqlite3.Connection, table: str, name: str, load: int, hashes: np.nda
         "INSERT OR IGNORE INTO keys SELECT ?, value, ? FROM json_each(?)",
     )
     size = sum(
-        db.execute(insert, (key_set, load, own)).rowcount for _, own in _chunks(np.sort(_signed(hashes)))
+        db.execute(insert, (key_set, load, own)).rowcount for _, own in _chunks(np.sort(_stored(hashes)))
     )
     db.execute("UPDATE key_sets SET size = size + ? WHERE id = ?", (size, key_set))
     db.execute(
@@ -52,7 +55,7 @@ def holders(
     """For each hash, the id of a load that has it, or 0."""
     if (key_set := _key_set(db, table, name)) is None:
         return np.zeros(len(hashes), dtype=np.int64)
-    distinct, places = np.unique(_signed(hashes), return_inverse=True)
+    distinct, places = np.unique(_stored(hashes), return_inverse=True)
     loads = np.zeros(len(distinct), dtype=np.int64)
     for start, chunk in _chunks(distinct):
         # CROSS JOIN fixes the order: from each wanted hash into the index.

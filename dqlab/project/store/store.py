@@ -126,10 +126,6 @@ class Store:
         """An open load has one too, for its approval."""
         return self._content("summaries WHERE load = ?", load, f"the summary of load {load}")
 
-    def key_names(self, table: str) -> set[str]:
-        with self._reading() as db:
-            return {name for [name] in db.execute("SELECT name FROM key_sets WHERE table_name = ?", (table,))}
-
     def key_holders(
         self,
         table: str,
