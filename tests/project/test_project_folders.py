@@ -1,5 +1,6 @@
 """Which files of a large folder a run looks at, and in what order it takes them."""
 
+import glob
 import os
 import time
 
@@ -57,6 +58,28 @@ def test_an_old_file_that_is_replaced_is_seen_at_once(large):
     write(large, "upload", 30).replace(large / "t" / "n0.csv")
     os.utime(large / "t", (1, 1))  # A file system's clock may be too coarse to tell.
     assert judged(large) == ["n0.csv"]
+
+
+@pytest.mark.parametrize("pattern", ["*.csv", "**/*", "**/*.csv", "a?.*", ".*", "*/*", "**", "[ab]*"])
+@pytest.mark.parametrize("deeper", [[], ["sub/c.csv", ".git/d.csv"]])
+def test_a_listing_has_what_glob_finds(tmp_path, pattern, deeper):
+    for name in ["a1.csv", "b.txt", ".a1.csv", *deeper]:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    found = [one.replace(os.sep, "/") for one in glob.glob(pattern, root_dir=tmp_path, recursive=True)]
+    assert sorted(listing.Listing(str(tmp_path), pattern).due(None, [])) == sorted(found)
+
+
+@pytest.mark.parametrize("count", [1, 300])
+def test_new_names_are_due_and_one_alone_brings_no_old_ones(tmp_path, monkeypatch, count):
+    monkeypatch.setattr(time, "time", lambda: 0)
+    for number in range(600):
+        (tmp_path / f"old{number}").touch()
+    cursor, new = listing.Listing(str(tmp_path), "*").cursor([]), {f"new{at}" for at in range(count)}
+    for name in new:
+        (tmp_path / name).touch()
+    due = set(listing.Listing(str(tmp_path), "*").due(cursor, []))
+    assert due == new if count == 1 else due >= new
 
 
 def test_a_file_that_had_to_wait_is_not_forgotten(large):
