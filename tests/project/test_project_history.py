@@ -175,3 +175,28 @@ def test_a_simulated_shop_is_quiet_and_every_fault_is_caught(tmp_path, monkeypat
     # The nights 19 and 20 are a weekend.
     tally = module.simulate(shop, tmp_path, 27, dict(enumerate(module.FAULTS, 19)))
     assert (tally.false_alarms, tally.missed, set(tally.caught)) == ([], [], set(module.FAULTS))
+
+
+def judged_sizes(days, counts, span):
+    """Each load's result, and whether a third of it would have failed."""
+    earlier = []
+    for day, rows in zip(days, counts, strict=True):
+        load = Extent(str(day), int(rows), day + 0.2, day + 0.2 + span / 2, day + 0.2 + span)
+        result = size.of_increment(load, earlier, is_cut_by_runs=False)
+        yield result is not None and result.status == "failed", result is not None and rows // 3 < result.low
+        earlier.append(load)
+
+
+def test_monthly_loads_are_judged_by_their_month_of_the_year():
+    months = np.arange("2020-01", "2025-01", dtype="M8[M]").astype("M8[D]").astype(int)
+    year = [110, 100, 200, 300, 350, 300, 350, 450, 500, 500, 300, 110]
+    counts = np.random.default_rng(0).poisson(np.tile(year, 5) * 3)
+    fails, catches = np.array(list(judged_sizes(months, counts, 27))).T
+    assert not fails[12:].any()
+    assert catches[36:].all()
+
+
+def test_a_second_saturday_is_judged_before_there_are_seven_loads():
+    days = np.datetime64("2026-01-03").astype(int) + np.array([0, 2, 3, 4, 5, 6, 7])
+    *_, last = judged_sizes(days, [300, 1000, 1000, 1000, 1000, 1000, 290], 0.6)
+    assert last == (False, True)

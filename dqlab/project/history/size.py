@@ -88,10 +88,8 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     width = times.DAY if step >= _ABOUT_A_DAY else times.HOUR
     starts = (moments * times.DAY).round().astype(np.int64) // width * width
     calendar, own = Calendar.of(pd.DatetimeIndex(starts.view("M8[us]"))), loads.index(load)
-    is_peer = (calendar.weekday == calendar.weekday[own]) & (calendar.minute == calendar.minute[own])
-    is_peer |= step > TUNING.weekless_step
-    is_peer[own] = False
-    if not is_peer.any():
+    is_weekless = step > TUNING.weekless_step
+    if not (is_peer := _peers(calendar, own, is_weekless)).any():
         return None
     sizes = _logs(loads)
     # A day on which the shop was shut tells nothing of the others.
@@ -116,11 +114,7 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
         misses = values - pattern.level - bands.expected[seasons, pattern.year.of_window]
         shift = np.nan_to_num(misses[loads.index(earlier[-1])])
         centres.append(expected + shift)
-    slots = (
-        calendar.weekday * MINUTES + calendar.minute
-        if step <= TUNING.weekless_step
-        else np.zeros_like(seasons)
-    )
+    slots = pattern.year.of_window if is_weekless else calendar.weekday * MINUTES + calendar.minute
     floor = _floor(values - pattern.level + pattern.level[own], slots, slots[own]) + min(shift, 0)
     low = max(np.nanmin(centres) - down, floor) if sizes[is_peer].all() else 0
     if is_peer.sum() == 1:
@@ -129,8 +123,19 @@ def _by_calendar(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
     return low, np.nanmax(centres) + up
 
 
+def _peers(calendar: Calendar, own: int, is_weekless: bool) -> np.ndarray:
+    """The loads of its weekday and hour. With no weekdays, those of its month in other years, or else all."""
+    is_other = np.arange(len(calendar.day)) != own
+    if not is_weekless:
+        return (
+            is_other & (calendar.weekday == calendar.weekday[own]) & (calendar.minute == calendar.minute[own])
+        )
+    is_peer = (calendar.month == calendar.month[own]) & (np.abs(calendar.day - calendar.day[own]) > 31)
+    return is_peer if is_peer.any() else is_other
+
+
 def _floor(values: np.ndarray, slots: np.ndarray, own: int) -> float:
-    """The size below which a load is short, however wide its band. A slot is a weekday and an hour.
+    """The size below which a load is short, however wide its band. A slot is a weekday and hour, or a season.
 
     A band takes the seasons that it cannot yet tell for scatter, and leaves room for long tails. This
     compares a load with those of its own slot alone, by the scatter within all slots.
@@ -157,13 +162,17 @@ def _floor(values: np.ndarray, slots: np.ndarray, own: int) -> float:
 
 
 def _first_week(load: Extent, earlier: Sequence[Extent]) -> _Ends | None:
-    """Until its weekday has come, a working day is held against the others, and only for being short."""
+    """A load is only judged for being short: a working day by the others, a weekend's by its own weekday."""
     moments = np.array([one.moment for one in (*earlier, load)], dtype=float)
     days = (moments // 1).astype(np.int64).view("M8[D]")
     is_working = np.is_busday(days)
-    if not is_working[-1] or len(set(days)) < len(days) or is_working[:-1].sum() < TUNING.fewest_working_days:
+    if is_working[-1]:
+        is_like, fewest = is_working[:-1], TUNING.fewest_working_days
+    else:
+        is_like, fewest = (days[-1] - days[:-1]).astype(np.int64) % 7 == 0, 1
+    if len(set(days)) < len(days) or is_like.sum() < fewest:
         return None
-    least = _logs(earlier)[is_working[:-1]].min()
+    least = _logs(earlier)[is_like].min()
     return least + np.log(TUNING.least_share) - np.exp(-least / 2), np.inf
 
 
@@ -177,9 +186,8 @@ def _nearest(load: Extent, earlier: Sequence[Extent]) -> tuple[list[Extent], np.
         moments = np.array([one.first or one.named for one in loads], dtype=float)
     elif all(one.named is not None for one in loads):
         moments = np.array([one.named for one in loads], dtype=float)
-    near = np.flatnonzero(
-        np.abs(moments - moments[-1]) <= max(TUNING.nearest_days, TUNING.fewest_undated * step)
-    )
+    reach = np.inf if step >= TUNING.monthly_step else max(TUNING.nearest_days, TUNING.fewest_undated * step)
+    near = np.flatnonzero(np.abs(moments - moments[-1]) <= reach)
     if len(near) <= TUNING.fewest_for_size:
         near = np.argsort(np.abs(moments - moments[-1]), kind="stable")[: TUNING.nearest_days]
         near = np.union1d(near, [len(loads) - 1])

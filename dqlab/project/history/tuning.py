@@ -23,6 +23,8 @@ class HistoryTuning:
     like_span: float = 0.7
     # Loads that are more days apart than this have no weekdays.
     weekless_step: float = 4
+    # From this step on, all kept loads count, since they hold each month of the year several times.
+    monthly_step: float = 27
     # The chance that a band is made for. Its own margins and the room bring that to about 1 in 500.
     chance: float = 0.03
     chance_undated: float = 0.005
