@@ -30,6 +30,7 @@ from dqlab.io.reading import frame_of
 from dqlab.summaries.request import Aggregator, Summaries, SummaryRequest
 from dqlab.table.frames import to_table
 from dqlab.table.labels import INDEX, ColumnKey
+from dqlab.table.sizes import bytes_of
 from dqlab.table.table import Table, stack
 
 if TYPE_CHECKING:
@@ -306,7 +307,8 @@ class Files(Source):
         read_of: dict[str, int] = {}
         for chunk, name in chunks:
             head.append((chunk, name))
-            rows, size, read_of[name] = rows + len(chunk.batch), size + chunk.batch.nbytes, chunk.bytes_read
+            rows, size = rows + len(chunk.batch), size + bytes_of(chunk.batch)
+            read_of[name] = chunk.bytes_read
             growth = self.size / done if (done := sum(read_of.values())) else 0
             if size * growth > 2 * most_bytes or not _is_within(rows, size, most_rows, most_bytes):
                 return False
@@ -329,7 +331,7 @@ class Files(Source):
             found = whole.load(Opened(self.data, self._options, again), most_held=_TEXT_TIMES * most_bytes)
         except TooLarge:
             return None
-        if not _is_within(len(found.table), found.table.nbytes, most_rows, most_bytes):
+        if not _is_within(len(found.table), bytes_of(found.table), most_rows, most_bytes):
             return None
         losses = ReadErrors()
         for name, skipped in found.skipped:

@@ -16,6 +16,7 @@ from dqlab.io.file_part import FilePart
 from dqlab.io.parts import Skipped
 from dqlab.table.frames import table_of_snapshot
 from dqlab.table.schema import Schema
+from dqlab.table.sizes import bytes_of
 from dqlab.table.table import Table
 
 MOST_ROWS, _FEWEST_ROWS, _BLOCK_CELLS = 2**17, 2**12, 5 * 2**20
@@ -123,7 +124,7 @@ class Blocks:
             except ValueError:
                 yield from self.rest()
         self._waiting.append(data)
-        self._rows, self._bytes = self._rows + len(data), self._bytes + data.nbytes
+        self._rows, self._bytes = self._rows + len(data), self._bytes + bytes_of(data)
         size = _block_rows(data.num_columns)
         while self._rows >= size or (self._bytes > _MOST_BYTES and self._rows >= _FEWEST_ROWS):
             yield table_of_snapshot(self._take(size))
@@ -136,10 +137,10 @@ class Blocks:
     def _take(self, size: int) -> pa.Table:
         rows = pa.concat_tables(self._waiting)
         size = min(size, len(rows) // _FEWEST_ROWS * _FEWEST_ROWS) if len(rows) < size else size
-        while size > _FEWEST_ROWS and self._bytes > _MOST_BYTES and rows.slice(0, size).nbytes > _MOST_BYTES:
+        while size > _FEWEST_ROWS and self._bytes > _MOST_BYTES and bytes_of(rows[:size]) > _MOST_BYTES:
             size -= _FEWEST_ROWS
         left = rows.slice(size)
-        self._waiting, self._rows, self._bytes = [left] if len(left) else [], len(left), left.nbytes
+        self._waiting, self._rows, self._bytes = [left] if len(left) else [], len(left), bytes_of(left)
         return rows.slice(0, size)
 
 

@@ -7,6 +7,7 @@ from dqlab.io import limits
 from dqlab.io.databases.reader import QuerySource
 from dqlab.io.sources.stored import Stored, named
 from dqlab.io.types.plan import Raw
+from dqlab.table.sizes import bytes_of
 
 File = Stored | QuerySource
 # Unpacking twice takes time, so the size is counted only once this much has come of far less.
@@ -32,7 +33,7 @@ def within_limits(
         is_counted = True
     for file, raw in owned:
         # Columns of nothing take no room in Arrow, but do in pandas.
-        held += (size := max(raw.batch.nbytes, raw.batch.num_rows * raw.batch.num_columns))
+        held += (size := max(bytes_of(raw.batch), raw.batch.num_rows * raw.batch.num_columns))
         if file is not before:
             position, own, begun = 0, 0, begun + 1
         more = 2 * size + raw.text_bytes  # The frame is a second copy.

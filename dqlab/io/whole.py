@@ -103,7 +103,8 @@ def load(
     for at, (key, kind) in enumerate(known.types.items()):
         given = [raw.column(key) for raw in raws]
         values, lost = zip(*converted[at], strict=True)
-        columns.append(column := pa.chunked_array(values, kind))
+        # A chunk with no rows has no categories, and Arrow would then unify those of all the others.
+        columns.append(column := pa.chunked_array([one for one in values if len(one)] or values, kind))
         if (
             known.has_markers
             and cells.is_text(kind)

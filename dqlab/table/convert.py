@@ -73,7 +73,8 @@ def from_arrow(array: pa.Array | pa.ChunkedArray) -> Column:
     if types.is_dictionary(dtype):
         if types.is_string_view(dtype.value_type):
             data = data.cast(pa.dictionary(pa.int32(), pa.large_string()))
-        encoded = contiguous(data.unify_dictionaries())
+        # Joining unifies the dictionaries, unless they are equal.
+        encoded = contiguous(data)
         return as_category(from_arrow(encoded.dictionary), encoded.indices)
     if types.is_date(dtype):
         return from_arrow(data.cast(pa.timestamp("ms")))

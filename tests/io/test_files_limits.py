@@ -58,6 +58,36 @@ def test_a_long_value_that_repeats_makes_batches_short(tmp_path, monkeypatch):
     assert (sum(sizes), max(sizes)) == (2000, 99)
 
 
+def test_one_long_value_leaves_batches_long(tmp_path, monkeypatch):
+    pq.write_table(pa.table({"text": ["x" * 50_000, *["y"] * 999]}), path := tmp_path / "a.parquet")
+    monkeypatch.setattr(arrow, "_BYTES", 100_000)
+    assert max(len(chunk.batch) for chunk in open_input(path).parts[0].chunks()) == 1000
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@pytest.mark.parametrize("kind", ["parquet", "feather"])
+def test_the_categories_of_a_column_count_once(kind, ordered, tmp_path, monkeypatch):
+    names = [f"customer {number:030}" for number in range(5000)]
+    frame = pd.DataFrame({"who": pd.Categorical(names * 4, names, ordered)})
+    getattr(frame, f"to_{kind}")(path := tmp_path / f"a.{kind}")
+    monkeypatch.setattr(arrow, "_ROWS", 500)
+    monkeypatch.setattr(arrow, "_BYTES", 100_000)
+    monkeypatch.setattr(memory, "total", lambda: 4 << 20)
+    pd.testing.assert_frame_equal(dqlab.read(path), frame)
+    batches = [chunk.batch for chunk in open_input(path).parts[0].chunks() if len(chunk.batch)]
+    assert len(batches) == 40
+    assert len({batch["who"].dictionary.buffers()[2].address for batch in batches}) == 1
+
+
+def test_row_groups_with_categories_of_their_own(tmp_path):
+    parts = [pa.table({"c": pa.array(own).dictionary_encode()}) for own in (["a", "b"], ["c", None, "a"])]
+    with pq.ParquetWriter(path := tmp_path / "a.parquet", parts[0].schema) as writer:
+        for part in parts:
+            writer.write_table(part)
+    assert dqlab.read(path)["c"].dropna().tolist() == ["a", "b", "c", "a"]
+    assert dqlab.scan(path, keep_rows=0).metric("distinct", "c") == 3
+
+
 def workbook(folder, parts):
     with zipfile.ZipFile(path := folder / "a.xlsx", "w") as archive:
         for name, text in {"xl/workbook.xml": "", **parts}.items():

@@ -21,6 +21,7 @@ from dqlab.io.types.inference import Key
 from dqlab.io.types.plan import Raw, ReadRequest
 from dqlab.table.arrow_types import without_views
 from dqlab.table.labels import keys_of
+from dqlab.table.sizes import bytes_of
 
 if TYPE_CHECKING:
     from pyarrow.parquet import FileMetaData, RowGroupMetaData
@@ -50,11 +51,12 @@ def read_parquet(file: Stored, request: ReadRequest) -> Iterator[Raw]:
         rows = min(_ROWS, _CELLS // max(len(schema), 1), _BYTES * facts.num_rows // max(stored, 1))
         if min(rows, facts.num_rows) * stored > _BYTES:
             # A long value that repeats is stored once, so the footer does not tell how long rows are.
-            for first in itertools.islice(
-                parquet.iter_batches(_PROBED, columns=names if is_plain else None), 1
-            ):
-                rows = min(rows, _BYTES * len(first) // max(first.nbytes, 1))
+            # One that does not repeat makes only one of two probes large.
+            probes = itertools.islice(parquet.iter_batches(_PROBED, columns=names if is_plain else None), 2)
+            fitting = (_BYTES * len(probe) // max(bytes_of(probe), 1) for probe in probes)
+            rows = min(rows, max(fitting, default=rows))
         int96 = [one.path for one in parquet.schema if one.physical_type == "INT96" and one.path in names]
+        dictionaries: dict[int, pa.Array] = {}
         # Read by row groups, or pyarrow keeps what it has read of the earlier ones.
         for group in range(facts.num_row_groups):
             batches = parquet.iter_batches(max(rows, 1), [group], names if is_plain else None)
@@ -63,8 +65,22 @@ def read_parquet(file: Stored, request: ReadRequest) -> Iterator[Raw]:
                 batches = _with_nanoseconds(batches, nanos)
             for batch in batches:
                 batch = columns.named(batch if is_plain else batch.select(columns.positions), progress[0])
+                batch = _sharing(batch, dictionaries)
                 progress[0] += batch.num_rows
                 yield columns.raw(batch, (file.size or 0) * progress[0] // max(facts.num_rows, 1))
+
+
+def _sharing(batch: pa.RecordBatch, dictionaries: dict[int, pa.Array]) -> pa.RecordBatch:
+    """pyarrow gives each batch a copy of all the categories. `dictionaries` has the latest, by column."""
+    columns = batch.columns
+    for at, column in enumerate(columns):
+        if isinstance(column, pa.DictionaryArray):
+            if at not in dictionaries or not dictionaries[at].equals(column.dictionary):
+                dictionaries[at] = column.dictionary
+            columns[at] = pa.DictionaryArray.from_arrays(
+                column.indices, dictionaries[at], ordered=column.type.ordered, safe=False
+            )
+    return pa.record_batch(columns, schema=batch.schema) if dictionaries else batch
 
 
 @functools.cache
