@@ -77,13 +77,13 @@ def lines_of(state: State) -> list[Line]:
     ]
     until = int(np.quantile(lasts, 0.5, method="higher")) if len(lasts) > 1 else None
     until = until if until is not None and until <= now and np.mean(lasts == until) >= 0.3 else None
+    spacings: dict[tuple[bytes, bytes], Spacing] = {}  # Most series of a panel have the same stamps.
     for at, group in enumerate(stamps.groups.tolist()):
         own = slice(*stamps.seen.bounds[at : at + 2])
         seen, rows = stamps.seen.values[own], stamps.seen.counts[own]
-        spacing, lacking = (
-            spacing_of(seen, rows, layout.zone, until),
-            (stamps.missing[at], stamps.unparseable[at]),
-        )
+        if (content := (seen.tobytes(), rows.tobytes())) not in spacings:
+            spacings[content] = spacing_of(seen, rows, layout.zone, until)
+        spacing, lacking = spacings[content], (stamps.missing[at], stamps.unparseable[at])
         counts: tuple[int, ...] = (
             rows.sum() + sum(lacking),
             *lacking,

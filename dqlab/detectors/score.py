@@ -134,7 +134,7 @@ def score(
     of_cell, of_window = np.append(overall, 1)[grid.place(cells.windows)], np.append(chosen, 1)
     parts["completeness"] = _share(of_cell @ cells.present, of_cell @ cells.due)
     parts["validity"] = 1 - _share(of_cell @ cells.wrong, of_cell @ cells.present)
-    there, absent = stamp_counts(state)
+    there, absent = state.remembered(stamp_counts)
     parts["coverage"] = _share(of_window @ there, of_window @ (there + absent))
     sentence = f"The time column lacks {display.count(int(absent.sum()), 'expected timestamp')}."
     causes = [*causes, Cause("coverage", 1 - parts["coverage"], sentence)]

@@ -24,7 +24,7 @@ from dqlab.state.state import State
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
 from dqlab.table.meanings import ENTITIES, OTHER, SERIES, Meaning
-from dqlab.table.rewriting import cells_of
+from dqlab.table.rewriting import OriginalCells
 from dqlab.table.table import Table, stack
 
 _MOST_FEATURES, _PROBED_ROWS = 25, 5000
@@ -55,6 +55,7 @@ class Workspace:
         self, table: Table, kinds: dict[ColumnKey, str], arrangement: Arrangement, parts: Sequence[Table] = ()
     ) -> None:
         self.table, self.kinds, self.arrangement, self.parts = table, kinds, arrangement, parts or [table]
+        self._original = OriginalCells(self.parts)
         self.notes: list[str] = []
         self._meaning_of: Callable[[ColumnKey], Meaning] = lambda _: Meaning(OTHER)
         # One of the words for what a table is. AUTO leaves it to each column's values, by row.
@@ -119,7 +120,7 @@ class Workspace:
             )
 
     def cells(self, key: ColumnKey, rows: np.ndarray) -> list[object]:
-        return cells_of(self.parts, key, rows)
+        return self._original.at(key, rows)
 
     def encoded(self, key: ColumnKey) -> Encoded:
         if key not in self._encoded:

@@ -130,7 +130,7 @@ Job = tuple[SummaryRequest, Callable[[], object]]
 
 @cache
 def reuse_freed_memory() -> None:
-    """Keeps each block's temporary arrays from being paged in anew, which can double the time.
+    """Keeps each block's temporary arrays from being paged in anew, which adds a tenth or more to the time.
 
     glibc hands memory back to the system above a threshold, which rises to the size of the largest array that
     was freed, up to 32 MB: see M_MMAP_THRESHOLD in mallopt(3). This one is never touched, and so is free.

@@ -58,16 +58,24 @@ class Original:
         return arrow if self.polars is None else type(self.polars)(arrow)
 
 
-def cells_of(tables: Sequence[Table], key: ColumnKey, rows: np.ndarray) -> list[object]:
-    """The very values in some rows of stacked tables. A table alone has only the text of an interval, say."""
-    found, starts = np.full(len(rows), None), np.cumsum([0, *(table.length for table in tables)])
-    owners = np.searchsorted(starts, rows, side="right") - 1
-    for at in np.unique(owners).tolist():
-        table, own = tables[at], rows[owners == at] - starts[at]
-        if key in table.keys:
-            cells = Original.of([table]).frame.iloc[:, table.keys.index(key)].take(own)
-            found[owners == at] = cells.astype(object).to_numpy()
-    return found.tolist()
+class OriginalCells:
+    """The very values of stacked tables. A table alone has only the text of an interval, say."""
+
+    def __init__(self, tables: Sequence[Table]) -> None:
+        self._tables, self._starts = tables, np.cumsum([0, *(table.length for table in tables)])
+        self._frames: dict[int, tuple[pd.DataFrame, dict[ColumnKey, int]]] = {}
+
+    def at(self, key: ColumnKey, rows: np.ndarray) -> list[object]:
+        found, owners = np.full(len(rows), None), np.searchsorted(self._starts, rows, side="right") - 1
+        for at in np.unique(owners).tolist():
+            if at not in self._frames:
+                table = self._tables[at]
+                self._frames[at] = Original.of([table]).frame, {own: n for n, own in enumerate(table.keys)}
+            frame, places = self._frames[at]
+            if key in places:
+                cells = frame.iloc[:, places[key]].take(rows[owners == at] - self._starts[at])
+                found[owners == at] = cells.astype(object).to_numpy()
+        return found.tolist()
 
 
 def _arrow_dtype(dtype: pa.DataType) -> pd.ArrowDtype | None:

@@ -30,6 +30,8 @@ _DOMINANT, _FAR_COMMONER = 0.02, 30
 _SHORT, _LONG = 5, 8
 # This many different slips show sloppy typing. Then one this rare beside its word may recur by chance.
 _SCATTERED, _NEGLIGIBLE = 3, 0.02
+# Longer texts are documents, whose versions are no slips. To compare two takes their lengths' product.
+_LONGEST = 1000
 _USUAL_UNIT = 0.8
 _COUNTED = re.compile(r"([\d.,]+ )([^\W\d_]{5,})")
 
@@ -39,6 +41,7 @@ Neighbours: TypeAlias = dict[str, tuple[str, int]]
 
 def _nearest(rare: pd.Series, frequent: pd.Series) -> Neighbours:
     """For each rare word: the one nearest frequent word within a quarter of its length, and how far."""
+    rare, frequent = (own[[len(word) <= _LONGEST for word in own.index]] for own in (rare, frequent))
     blocks: dict[object, tuple[list[str], list[str]]] = defaultdict(lambda: ([], []))
     blocks[None] = list(rare.index), list(frequent.index[:_COMPARED])
     for side, words in enumerate(
