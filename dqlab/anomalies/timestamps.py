@@ -8,7 +8,7 @@ import pandas as pd
 
 from dqlab.anomalies.spacing import ROWS_OF_A_BUSY_STAMP, Spacing, spacing_of
 from dqlab.common import display, errors
-from dqlab.engines.sql.cache import table_behind
+from dqlab.engines.sql.cache import repeats_in
 from dqlab.metrics import planner
 from dqlab.metrics.scope import groups_of
 from dqlab.state.state import State
@@ -106,7 +106,7 @@ def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
     stamped = sum(line.stamped for line in lines)
     if duplicates <= _DUPLICATES_OF_A_SERIES * stamped:
         return None
-    if not state.store.has_rows and table_behind(state.store) is None:
+    if state.store.appended.gone.rows:
         return state.roles.series_by
     allowed = (kinds.TEXT, kinds.CATEGORY, kinds.NUMBER, kinds.BOOLEAN)
     keys = [key for key, kind in state.schema.kinds.items() if kind in allowed and key != layout.time]
@@ -127,8 +127,8 @@ def suggested_by(state: State) -> tuple[ColumnKey, int] | None:
     held = state.store.rows() if state.store.has_rows else Table.blank(0)
     first, most = held.slice(0, held.length // _FIRST_PART), 0.05 * duplicates
     for key in fitting[:_MOST_CANDIDATES]:
-        need = SummaryRequest(KEYS, in_stored_order((*layout.columns, key)))
-        if KEYS.scan(first, need.columns).repeats <= most and state.store.summary(need).repeats <= most:
+        columns = in_stored_order((*layout.columns, key))
+        if KEYS.scan(first, columns).repeats <= most and repeats_in(state.store, columns) <= most:
             return key, sizes[key]
     return None
 
