@@ -75,10 +75,11 @@ class SignalScores:
 
     @cached_property
     def scores(self) -> np.ndarray:
-        """A row per signal. A series with too short a history has none."""
+        """A row per signal. A short history has none, nor has an empty window whose weight was set to 0."""
         scores = np.zeros((len(self.signals), len(self.watch.grid)))
         for row, one, found in zip(scores, self.signals, self.judged, strict=True):
             row[:] = np.abs(found.scores) * self.has_history(one)
+        scores[:, ~self.usable & ~self.watch.filled] = 0
         return scores
 
     def critical(self, sensitivity: float) -> float:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from dqlab.common.config import ListFile
 from dqlab.common.files import FileVersions
-from dqlab.common.yaml_comments import with_comments
+from dqlab.common.yaml_layout import rewritten
 from dqlab.common.yaml_text import Section
 from dqlab.repair.fix import Fix, from_plain, to_plain
 from dqlab.validation.rule_files import serialization
@@ -64,7 +64,7 @@ class FixFile:
             waiting = [fix for fix in waiting if _subject(fix) != subject]
         fixes += waiting
         checksums = {word for word in proposed if word.partition(":")[0] in hers} | set(map(_checksum, fresh))
-        text = with_comments(to_yaml(fixes), _PROPOSED_LINE.sub("", self._text), "fixes")
+        text = rewritten(_PROPOSED_LINE.sub("", self._text), to_yaml(self._held), to_yaml(fixes), "fixes")
         content = f"{text}\n{_PROPOSED} {' '.join(sorted(checksums))}\n"
         self._files.write(self._path, content.encode(), FILE.file_kind)
         return len(proposals) - len(fresh)
