@@ -78,6 +78,8 @@ def test_uncommitted_work_survives_a_failed_query(sandbox, connect):
         assert db["orders"].dq.metric("rows") == 4
         with pytest.raises(dqlab.Error, match="absent"):
             db.query("select * from absent").count()
+        with pytest.raises(dqlab.Error, match="division by zero"):
+            db.query("select 1 / (net - 3) as n from orders").to_frame()
         assert sandbox.db["orders"].count() == 8
         cursor.execute("insert into orders select * from orders")
         connection.commit()
@@ -221,3 +223,49 @@ except dqlab.Error as error:
 """
     said = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert said == "7\nWorking inside a database needs SQLGlot: pip install 'dqlab[sql]'.\n"
+
+
+@pytest.mark.parametrize("missing", ["psycopg", "sqlalchemy"])
+def test_a_missing_driver_is_named(monkeypatch, missing):
+    monkeypatch.setitem(sys.modules, missing, None)
+    monkeypatch.setitem(sys.modules, "psycopg2", None)
+    with pytest.raises(dqlab.Error, match=r"^This database needs .* pip install 'dqlab\[postgres\]'$"):
+        dqlab.connect("postgres://ann:hunter2@/shop")
+
+
+@pytest.mark.parametrize("driver", ["duckdb", "duckdb through adbc", "psycopg", "adbc"])
+def test_uncommitted_work_survives_ctrl_c(request, driver):
+    import adbc_driver_duckdb.dbapi
+
+    slow = "select sum(hash(a.n + b.n)) as n from numbers a, numbers b where b.n < 40"
+    if "duckdb" in driver:
+        connection = duckdb.connect() if driver == "duckdb" else adbc_driver_duckdb.dbapi.connect()
+    else:
+        url = f"postgresql://{request.getfixturevalue('postgres_server')}"
+        connection, slow = (adbc if driver == "adbc" else psycopg).connect(url), "select pg_sleep(60)::text"
+    with connection, contextlib.ExitStack() as stack:
+        own = connection.execute("begin") if driver == "duckdb" else stack.enter_context(connection.cursor())
+        own.execute("create temp table numbers as select n from generate_series(1, 300000) g(n)")
+        table = dqlab.connect(connection).query(slow)
+        assert table.columns
+        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        with pytest.raises(KeyboardInterrupt):  # noqa: PT012
+            while True:
+                table.to_frame()
+        assert own.execute("select count(*) from numbers").fetchall() == [(300000,)]
+
+
+def test_duckdb_prints_no_progress_bar():
+    with duckdb.connect() as connection:
+        setting = "select current_setting('enable_progress_bar') as shown"
+        connection.execute("set enable_progress_bar = true")
+        assert dqlab.connect(connection).query(setting).to_frame()["shown"].tolist() == [False]
+        assert connection.execute(setting).fetchall() == [(True,)]
+
+
+@only_postgres
+def test_a_session_that_spells_times_in_its_own_way(sandbox):
+    sandbox.execute("set datestyle = German; set intervalstyle = iso_8601; set timezone = 'Asia/Tokyo'")
+    table = sandbox.db.query("select timestamptz '02.03.2024 10:00' as at, interval '1 day' as took")
+    assert table.to_frame().iloc[0].tolist() == [pd.Timestamp("2024-03-02 01:00Z"), pd.Timedelta(days=1)]
+    assert sandbox.connection.execute("show datestyle").fetchall() == [("German, DMY",)]

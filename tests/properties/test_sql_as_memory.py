@@ -275,3 +275,21 @@ def test_repeats_in_some_columns_are_counted_by_the_database(sandbox):
     for names in (["x", "shop"], ["day"], ["id", "net"]):
         keys = tuple(key for key in store.schema.keys if key.label in names)
         assert repeats_in(store, keys) == table.to_frame().duplicated(names).sum()
+
+
+def test_equal_rows_are_sampled_one_by_one(sandbox, monkeypatch):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 300)
+    table = sandbox.load("t", pd.DataFrame({"shop": ["north", "south", "west"] * 1000}))
+    sizes = table.engine.latest().sample(None)["shop"].value_counts()
+    assert sizes.tolist() == pytest.approx([100] * 3, abs=15)
+
+
+@pytest.mark.parametrize("sandbox", ["duckdb", "postgres"], indirect=True)
+@pytest.mark.parametrize("kind", ["date", "timestamp", "timestamptz"])
+def test_years_that_python_cannot_hold(sandbox, kind):
+    before = "0044-03-15 BC" if sandbox.dialect == "postgres" else "0044-03-15 (BC)"
+    sandbox.execute("set timezone = 'UTC'", f"create table t (day {kind})")
+    sandbox.execute(f"insert into t values ('20240-01-01'), ('{before}'), ('0001-01-01'), (null)")
+    days = sandbox.db["t"].to_frame()["day"].dropna()
+    assert [(one.year, one.day) for one in days] == [(9999, 31), (1, 2), (1, 1)]
+    assert sandbox.db["t"].dq.metric("distinct", "day") == 3

@@ -55,10 +55,10 @@ class DatabaseColumn:
 
 
 def _finite(kind: str, time: str = "") -> str:
-    """'infinity' is the day that the readers make of it."""
+    """What Python's calendar cannot hold, such as 'infinity', is the day that the readers make of that."""
     return (
-        f"(CASE WHEN isfinite({{x}}) THEN {{x}} WHEN {{x}} = 'infinity' THEN {kind} '{LAST_DAY}{time}' "
-        f"WHEN {{x}} = '-infinity' THEN {kind} '{FIRST_DAY}{time}' END)"
+        f"(CASE WHEN {{x}} >= {kind} '10000-01-01' THEN {kind} '{LAST_DAY}{time}' "
+        f"WHEN {{x}} < {kind} '0001-01-01' THEN {kind} '{FIRST_DAY}{time}' ELSE {{x}} END)"
     )
 
 

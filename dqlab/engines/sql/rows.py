@@ -68,14 +68,12 @@ def repeats(table: DatabaseTable, names: Sequence[str] = ()) -> int:
 
 
 def sample(table: DatabaseTable, one_in: int) -> exp.Select:
-    """About one row in so many, chosen by a hash, so that the same table gives the same sample."""
-    if (dialect := table.database.dialect) != SQLITE:
-        return table.where(
-            (_hash(dialect, _comparable(table, as_stored=True)) % one_in).eq(0)
-        ).select_values()
-    # SQLite has no hash. Even steps could fall in with a pattern, so the rows' numbers are scattered.
+    """About one row in so many, by its place: a hash of its values would take all equal rows, or none.
+
+    Even steps could fall in with a pattern, so the places are scattered by the golden ratio.
+    """
     place = "n" + max(table.columns, key=len)
     numbered = table.select_values().select(exp.alias_(template("row_number() OVER ()"), place, quoted=True))
-    scattered = template("({n} * 2654435761 % 4294967296)", SQLITE, n=building.column(place))
+    scattered = exp.paren(building.column(place) % 2**31 * 1_327_217_885 % 2**31)
     chosen = exp.select(*(exp.alias_(building.column(name), name, quoted=True) for name in table.columns))
-    return chosen.from_(numbered.subquery(ALIAS)).where(scattered < 2**32 // one_in)
+    return chosen.from_(numbered.subquery(ALIAS)).where(scattered < 2**31 // one_in)

@@ -7,7 +7,7 @@ import weakref
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import pyarrow as pa
 from sqlglot import ErrorLevel, exp
@@ -15,13 +15,14 @@ from sqlglot import ErrorLevel, exp
 from dqlab.common import errors
 from dqlab.common.secrets import scrub, split_url
 from dqlab.engines.sql import second
-from dqlab.io.databases import connecting, postgres, reader, snapshots
-from dqlab.io.databases.cancelling import interruptible
+from dqlab.io.databases import cancelling, connecting, postgres, reader, snapshots
 from dqlab.io.databases.duckdb_memory import MemoryLimit
 from dqlab.io.sources.stored import brief
 
 if TYPE_CHECKING:
     from dqlab.engines.sql.table import DatabaseTable
+
+T = TypeVar("T")
 
 
 class Session:
@@ -31,33 +32,35 @@ class Session:
         self.name, self._secrets = "the database", tuple[str, ...]()
         self.files: list[Path] = []
         self._limit: MemoryLimit | None = None
-        self._reopen: Callable[[], connecting.Database] | None = None
-        self._close: Callable[[], object] | None = None
-        if isinstance(database, str | os.PathLike):
-            self.name, self._secrets = split_url(address := os.fspath(database))
-            self._reopen = partial(connecting.connect, address, folder)
-            try:
-                opened = self._reopen()
-            except errors.BadValue as cause:
-                raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
-            database, self.files = opened.connection, opened.files
-            if opened.is_private and postgres.is_duckdb(database):
-                self._limit = MemoryLimit(database)
-            self._close = weakref.finalize(self, postgres.quietly, opened.connection.close)
-        self._connection, self._is_closed = database, False
+        self._close: Callable[[], object] = lambda: None
+        self._connection, self._is_closed, self._folder = database, False, folder
+        self._address = os.fspath(database) if isinstance(database, str | os.PathLike) else None
+        if self._address is not None:
+            self.name, self._secrets = split_url(self._address)
+            self._open(self._address)
         self._driver: object = None
+        self._is_fragile = False
         self._lock, self._transaction = threading.RLock(), contextlib.ExitStack()
         self._second: second.SecondConnection | None = None
-        with self._reporting(), snapshots.driver_of(database) as driver:
+        with self._reporting(), snapshots.driver_of(self._connection) as driver:
             self.dialect, self.is_adbc = snapshots.dialect_of(driver), postgres.is_adbc(driver)
+
+    def _open(self, address: str) -> None:
+        try:
+            opened = connecting.connect(address, self._folder)
+        except errors.BadValue as cause:
+            raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
+        self._connection, self.files = opened.connection, opened.files
+        if opened.is_private and postgres.is_duckdb(opened.connection):
+            self._limit = MemoryLimit(opened.connection)
+        self._close = weakref.finalize(self, postgres.quietly, opened.connection.close)
 
     def close(self) -> None:
         """Close the connection, if dqlab opened it. One that you passed stays open."""
         self._is_closed = True
         if self._second is not None:
             self._second.close()
-        if self._close is not None:
-            self._close()
+        self._close()
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[None]:
@@ -69,7 +72,7 @@ class Session:
                 with self._reporting():
                     driver = self._driver_here(stack)
                     stack.enter_context(self._transaction)
-                    self._transaction.enter_context(snapshots.read_only(driver, self.dialect))
+                    self._begin(driver)
                 self._driver = driver
                 stack.callback(setattr, self, "_driver", None)
             yield
@@ -86,38 +89,38 @@ class Session:
                 yield
             except errors.DatabaseProblem:
                 self._transaction.close()
-                self._transaction.enter_context(snapshots.read_only(self._driver, self.dialect))
+                self._begin(self._driver)
                 raise
+
+    def _begin(self, driver: object) -> None:
+        self._is_fragile = self._transaction.enter_context(snapshots.read_only(driver, self.dialect))
 
     def _driver_here(self, stack: contextlib.ExitStack) -> object:
         if self._second is not None and self._second.is_needed and not _is_lost(self._second.driver):
             return self._second.driver
         driver = stack.enter_context(snapshots.driver_of(self._connection))
         if _is_lost(driver):
-            self._connection, self._close = self._reopened()
+            self._reopen()
             driver = stack.enter_context(snapshots.driver_of(self._connection))
         if self._second is not None:
             self._second = self._second.following(driver)
         return driver
 
-    def _reopened(self) -> tuple[object, Callable[[], object]]:
+    def _reopen(self) -> None:
         """So a dashboard outlives a restart of the server."""
-        if self._reopen is None:
+        if self._address is None:
             raise errors.DatabaseProblem(f"The connection to {self.name} is lost or closed. Connect again.")
-        try:
-            opened = self._reopen().connection
-        except errors.BadValue as cause:
-            raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
+        lost = self._connection
+        self._open(self._address)
         # Closing would try to roll back, and SQLAlchemy would log that failure.
-        postgres.quietly(getattr(self._connection, "invalidate"))  # noqa: B009
-        return opened, weakref.finalize(self, postgres.quietly, opened.close)
+        postgres.quietly(getattr(lost, "invalidate"))  # noqa: B009
 
     def serve_other_threads(self, table: "DatabaseTable") -> None:
         """From now on they use a second connection, if that finds as many rows in the table.
 
         It may not, as for a temporary table. They then go on sharing the user's own.
         """
-        if self._reopen is not None or postgres.is_instance(self._connection, "sqlalchemy.Engine"):
+        if self._address is not None or postgres.is_instance(self._connection, "sqlalchemy.Engine"):
             return
         with self._lock, contextlib.suppress(errors.DatabaseProblem), self._reporting():
             with self.snapshot():
@@ -143,8 +146,7 @@ class Session:
         """A result that is known to be small. It needs no cursor, so PostgreSQL may work in parallel."""
         with self.snapshot(), self._reporting():
             try:
-                with interruptible(self._driver):
-                    return reader.whole(self._driver, self._checked(query))
+                return self._run(partial(reader.whole, self._driver, self._checked(query)))
             except Exception:
                 if not (self._limit and self._limit.raised()):
                     raise
@@ -160,7 +162,7 @@ class Session:
             given = 0
             try:
                 with contextlib.closing(reader.typed_batches(self._driver, self._checked(query))) as found:
-                    while (batch := self._next(found)) is not None:
+                    while (batch := self._run(lambda: next(found, None))) is not None:
                         given += len(batch)
                         yield batch
             except Exception:
@@ -169,9 +171,8 @@ class Session:
                 # A plain scan gives its rows in the same order again.
                 yield from self.batches(exp.select("*").from_(exp.Subquery(this=query.copy())).offset(given))
 
-    def _next(self, batches: Iterator[pa.RecordBatch]) -> pa.RecordBatch | None:
-        with interruptible(self._driver):
-            return next(batches, None)
+    def _run(self, query: Callable[[], T]) -> T:
+        return cancelling.run(self._driver, query, is_fragile=self._is_fragile)
 
     @contextlib.contextmanager
     def in_little_memory(self, columns: int) -> Iterator[None]:
@@ -181,8 +182,9 @@ class Session:
 
     def _checked(self, query: exp.Expression) -> str:
         text = self.sql(query)
-        if self.is_adbc and self.dialect == snapshots.POSTGRES:
-            snapshots.check_plan(self._driver, lambda words: self.sql(exp.Literal.string(words)), text)
+        if self._is_fragile and self.dialect == snapshots.POSTGRES and postgres.is_adbc(self._driver):
+            with cancelling.cancelling(self._driver.adbc_cancel):
+                snapshots.rehearse(self._driver, lambda words: self.sql(exp.Literal.string(words)), text)
         return text
 
     @contextlib.contextmanager

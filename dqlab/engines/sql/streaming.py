@@ -34,7 +34,7 @@ def blocks_of(
     query = table.select_values([name for name in names if name in labels] or names[:1])
     if order := table.primary_key if is_ordered else ():
         query = query.order_by(*(table.column(name).stored for name in order))
-    room = contextlib.nullcontext() if order else table.scanning()
+    room = contextlib.nullcontext() if order else table.scanning(len(query.expressions))
     with room, contextlib.closing(table.batches(query)) as batches:
         for batch in batches:
             seen += len(batch)

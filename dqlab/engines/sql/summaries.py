@@ -75,6 +75,7 @@ class TableSummaries:
             else:
                 streamed.append(need)
         for together in _passes({need: self._most_counts(need) for need in streamed}):
+            self._release_memory()
             found |= streaming.summaries_of(self._table, self._rows, together)
             found |= {need: compressed(found[need]) for need in together}
             self._release_memory()
@@ -89,7 +90,7 @@ class TableSummaries:
 
     def _release_memory(self) -> None:
         """The database lets go of the columns that it has read, and the allocators of what is free."""
-        with self._table.scanning():
+        with self._table.scanning(0):
             pa.default_memory_pool().release_unused()
             pa.system_memory_pool().release_unused()
 

@@ -81,10 +81,11 @@ class DatabaseTable:
         is_hidden = any(name.lower() in names for name in self.columns)
         return [] if is_hidden else [building.column(name) for name in names]
 
-    def scanning(self) -> contextlib.AbstractContextManager[None]:
-        """Round a query that only passes over the rows. A view may join or sort, and needs room."""
+    def scanning(self, columns: int | None = None) -> contextlib.AbstractContextManager[None]:
+        """Round a query that only passes over so many columns. A view may join or sort, and needs room."""
         is_stored = self._entry is not None and self._entry.has_row_ids and not self._narrowed
-        return self.database.in_little_memory(len(self.columns)) if is_stored else contextlib.nullcontext()
+        width = len(self.columns) if columns is None else columns
+        return self.database.in_little_memory(width) if is_stored else contextlib.nullcontext()
 
     def where(self, condition: str | exp.Expression) -> "DatabaseTable":
         """The rows that meet a condition, in the database's own SQL."""

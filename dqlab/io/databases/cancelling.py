@@ -7,30 +7,45 @@ import socket
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 from dqlab.io.databases import postgres
 
+T = TypeVar("T")
 
-def interruptible(driver: object) -> contextlib.AbstractContextManager[None]:
-    """psycopg and ADBC cancel their own queries."""
-    is_main = threading.current_thread() is threading.main_thread()
-    if is_main and (isinstance(driver, sqlite3.Connection) or postgres.is_duckdb(driver)):
-        return _cancelling(driver.interrupt)
-    return contextlib.nullcontext()
+
+def run(driver: object, query: Callable[[], T], *, is_fragile: bool) -> T:
+    """If a transaction `is_fragile`, a cancel would abort it, and the first Ctrl-C waits for the query.
+
+    DuckDB then stops by itself, between two of its tasks. psycopg and ADBC cancel in the main thread.
+    """
+    if is_fragile and postgres.is_adbc(driver):
+        with cancelling(driver.adbc_cancel, spared=1), ThreadPoolExecutor(1) as pool:
+            return pool.submit(query).result()
+    if isinstance(driver, sqlite3.Connection) or postgres.is_duckdb(driver):
+        with cancelling(driver.interrupt, spared=int(is_fragile)):
+            return query()
+    return query()
 
 
 @contextlib.contextmanager
-def _cancelling(cancel: Callable[[], object]) -> Iterator[None]:
+def cancelling(cancel: Callable[[], object], *, spared: int = 0) -> Iterator[None]:
     """Python writes a signal's number to a socket at once, and a thread waits there."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
     receiver, sender = socket.socketpair()
     sender.setblocking(False)
     cancelled = threading.Event()
 
     def watch() -> None:
+        presses = 0
         while signals := receiver.recv(64):
             if signal.SIGINT in signals:
                 cancelled.set()
-                cancel()
+                if (presses := presses + signals.count(signal.SIGINT)) > spared:
+                    postgres.quietly(cancel)
             with contextlib.suppress(OSError):  # An event loop may be waiting for them too.
                 os.write(before, signals)
 

@@ -1,6 +1,6 @@
 """Opening a database by its URL, or by the path of its file."""
 
-import importlib
+import importlib.util
 import sqlite3
 import subprocess
 import sys
@@ -17,13 +17,15 @@ from dqlab.common.secrets import scrub, split_url
 
 # What a file of each kind has at its start.
 _SIGNATURES = {"sqlite": (0, b"SQLite format 3"), "duckdb": (8, b"DUCK")}
+# The drivers whose module and package differ in name.
+_PACKAGES = {"MySQLdb": "mysqlclient", "psycopg2": "psycopg2-binary", "mysql": "mysql-connector-python"}
 
 
 class Connection(Protocol):
     def close(self) -> None: ...
 
 
-class Database(NamedTuple):
+class Opened(NamedTuple):
     """`file` is where its URL says that it is, which for a server is no file."""
 
     connection: Connection
@@ -40,7 +42,7 @@ class Database(NamedTuple):
         return [Path(f"{self.file.resolve()}{suffix}") for suffix in suffixes]
 
 
-def connect(url: str, folder: Path = Path()) -> Database:
+def connect(url: str, folder: Path = Path()) -> Opened:
     """A file is opened read-only, with a relative path taken from `folder`. Servers need SQLAlchemy."""
     if "://" not in url:
         url = f"{_kind_of(folder / Path(url).expanduser())}:///{url}"
@@ -50,22 +52,35 @@ def connect(url: str, folder: Path = Path()) -> Database:
             file = (folder / Path(path).expanduser()).resolve()
             if kind == "duckdb":
                 connection, is_private = _duckdb(file)
-                return Database(connection, file, _double_quoted, is_private)
+                return Opened(connection, file, _double_quoted, is_private)
             opened = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
             # In double quotes, SQLite takes the name of no column for text.
-            return Database(opened, file, lambda name: "`{}`".format(name.replace("`", "``")))
+            return Opened(opened, file, lambda name: "`{}`".format(name.replace("`", "``")))
         sqlalchemy = importlib.import_module("sqlalchemy")
-        if url.startswith("postgres://"):  # PostgreSQL's own tools take both spellings.
-            url = url.replace("postgres", "postgresql", 1)
         # With no pool, closing the connection closes the driver's.
-        server = sqlalchemy.create_engine(url, poolclass=sqlalchemy.NullPool).connect()
+        server = sqlalchemy.create_engine(_with_driver(url), poolclass=sqlalchemy.NullPool).connect()
         file = Path((server.engine.url.database or "").removeprefix("file:"))
-        return Database(server, file, server.dialect.identifier_preparer.quote)
+        return Opened(server, file, server.dialect.identifier_preparer.quote)
     except ImportError as cause:
-        raise errors.MissingExtra(f"this database needs another package: pip install {cause.name}.") from None
+        raise _missing_driver(url, str(cause.name)) from None
     except Exception as cause:  # Each driver has exceptions of its own.
         said = scrub(errors.reason(cause), split_url(url)[1]).partition("\n")[0]
         raise errors.BadValue(display.printable(said)) from None
+
+
+def _with_driver(url: str) -> str:
+    """PostgreSQL's tools take both spellings. SQLAlchemy's default driver depends on its version."""
+    scheme, _, rest = url.partition("://")
+    if scheme not in ("postgres", "postgresql"):
+        return url
+    is_older = importlib.util.find_spec("psycopg2") and not importlib.util.find_spec("psycopg")
+    return f"postgresql+{'psycopg2' if is_older else 'psycopg'}://{rest}"
+
+
+def _missing_driver(url: str, module: str) -> errors.MissingExtra:
+    is_extra = _with_driver(url).startswith("postgresql+psycopg:")
+    package = "'dqlab[postgres]'" if is_extra else _PACKAGES.get(module, module)
+    return errors.MissingExtra(f"This database needs another package: pip install {package}")
 
 
 def _kind_of(file: Path) -> str:
@@ -100,7 +115,7 @@ def _duckdb(file: Path) -> tuple[Connection, bool]:
         # This process is writing to the file, and only that instance of DuckDB may read it.
         return duckdb.connect(file), False
     [(name,)] = own.execute("SELECT database_name FROM duckdb_databases() WHERE path IS NOT NULL").fetchall()
-    return own.execute(f"USE {_double_quoted(name)}; SET enable_progress_bar = false"), True
+    return own.execute(f"USE {_double_quoted(name)}"), True
 
 
 def _double_quoted(name: str) -> str:

@@ -12,9 +12,9 @@ if TYPE_CHECKING:
     import duckdb
 
 # A base, and a few of DuckDB's blocks for each column and thread.
-_BYTES, _BYTES_PER_SCAN = 24 * 2**20, 2**20
+_BYTES, _BYTES_PER_SCAN = 8 * 2**20, 2**20
 # A query that needs more gets so many times that, in turn, and then all that there is.
-_FACTORS = (1, 2, 8)
+_FACTORS = (1, 2, 4, 16)
 
 
 class MemoryLimit:

@@ -20,13 +20,13 @@ DUCKDB, POSTGRES, SQLITE = "duckdb", "postgres", "sqlite"
 _VENDORS = {"duckdb": DUCKDB, "postgresql": POSTGRES, "sqlite": SQLITE}
 _ONE_SNAPSHOT = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
 # Each ends with the transaction or savepoint. Backslashes are plain, floats keep all their digits, cursors
-# are read through, and each scan starts at the first row.
+# are read through, each scan starts at the first row, and times are spelled as psycopg reads them.
 _POSTGRES_SETTINGS = (
     "SET LOCAL transaction_read_only = on; SET LOCAL standard_conforming_strings = on; "
     "SET LOCAL extra_float_digits = 3; SET LOCAL cursor_tuple_fraction = 1; "
-    "SET LOCAL synchronize_seqscans = off"
+    "SET LOCAL synchronize_seqscans = off; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres"
 )
-Execute = Callable[[str], object]
+_DUCKDB_TRANSACTION = "SELECT txid_current()"
 
 
 @contextlib.contextmanager
@@ -64,17 +64,20 @@ def dialect_of(driver: object) -> str:
     )
 
 
-def read_only(driver: object, dialect: str) -> contextlib.AbstractContextManager[None]:
-    """All queries within it see the same rows, unless the user's own transaction is of a weaker kind."""
+def read_only(driver: object, dialect: str) -> contextlib.AbstractContextManager[bool]:
+    """All queries within it see the same rows, unless the user's own transaction is of a weaker kind.
+
+    It gives whether a query that fails or is cancelled would abort a transaction of the user's.
+    """
     if isinstance(driver, sqlite3.Connection):
         return _of_sqlite(driver)
     if postgres.is_duckdb(driver):
         return _of_duckdb(driver)
     if postgres.is_psycopg(driver):
-        return _of_psycopg(driver)
+        return _of_postgres(driver)
     assert postgres.is_adbc(driver)
     if dialect == POSTGRES:
-        return _of_adbc_postgres(driver)
+        return _of_postgres(driver)
     return _of_duckdb(driver) if dialect == DUCKDB else _of_sqlite(driver)
 
 
@@ -102,7 +105,7 @@ def _update(connection: "dbapi.Connection", statement: str) -> None:
 
 
 @contextlib.contextmanager
-def _of_sqlite(connection: "sqlite3.Connection | dbapi.Connection") -> Iterator[None]:
+def _of_sqlite(connection: "sqlite3.Connection | dbapi.Connection") -> Iterator[bool]:
     """Outside a transaction, a savepoint is one."""
     execute, name = partial(_execute, connection), f"dqlab_{uuid.uuid4().hex}"
     with contextlib.ExitStack() as stack:
@@ -114,56 +117,52 @@ def _of_sqlite(connection: "sqlite3.Connection | dbapi.Connection") -> Iterator[
             execute("PRAGMA query_only = on")
         stack.callback(quietly, execute, f"RELEASE {name}")
         execute(f"SAVEPOINT {name}")
-        yield
+        yield False
 
 
 @contextlib.contextmanager
-def _of_duckdb(connection: "duckdb.DuckDBPyConnection | dbapi.Connection") -> Iterator[None]:
-    def transaction() -> object:
+def _of_duckdb(connection: "duckdb.DuckDBPyConnection | dbapi.Connection") -> Iterator[bool]:
+    def value(text: str) -> object:
         if postgres.is_adbc(connection):
-            return _first_value(connection, "SELECT txid_current()")
-        return connection.execute("SELECT txid_current()").fetchall()
+            return _first_value(connection, text)
+        return connection.execute(text).fetchall()[0][0]
 
     execute = partial(_execute, connection) if postgres.is_adbc(connection) else connection.execute
     with contextlib.ExitStack() as stack:
+        if value("SELECT current_setting('enable_progress_bar')"):  # It would print for each slow query.
+            stack.callback(quietly, execute, "SET enable_progress_bar = true")
+            execute("SET enable_progress_bar = false")
         # A BEGIN inside the user's transaction would abort it.
-        if transaction() != transaction():
+        if not (is_users := value(_DUCKDB_TRANSACTION) == value(_DUCKDB_TRANSACTION)):
             stack.callback(quietly, execute, "ROLLBACK")
             execute("BEGIN TRANSACTION READ ONLY")
-        yield
+        yield is_users
 
 
-def _of_psycopg(connection: "psycopg.Connection") -> contextlib.AbstractContextManager[None]:
-    is_idle = not postgres.is_in_transaction(connection)
-    return _of_postgres(partial(_execute, connection), connection.rollback, is_idle, connection.autocommit)
-
-
-def check_plan(driver: object, literal: Callable[[str], str], text: str) -> None:
-    """After an error ADBC cannot go back to a savepoint, so PostgreSQL first only plans the query.
-
-    That finds wrong names, wrong syntax and missing rights without aborting the transaction.
-    """
+def rehearse(driver: object, literal: Callable[[str], str], text: str) -> None:
+    """ADBC cannot go back to a savepoint, so PostgreSQL first runs the query where it can catch a failure."""
     assert postgres.is_adbc(driver)
     block = (
-        f"BEGIN PERFORM set_config('dqlab.problem', '', true); EXECUTE {literal(f'EXPLAIN {text}')}; "
-        "EXCEPTION WHEN OTHERS THEN PERFORM set_config('dqlab.problem', SQLERRM, true); END"
+        f"BEGIN PERFORM set_config('dqlab.problem', '', true); "
+        f"EXECUTE {literal(f'EXPLAIN (ANALYZE, TIMING OFF) {text}')}; "
+        "EXCEPTION WHEN OTHERS OR query_canceled THEN "
+        "PERFORM set_config('dqlab.problem', SQLERRM, true); END"
     )
     _update(driver, f"DO {literal(block)}")
     if problem := _first_value(driver, "SELECT current_setting('dqlab.problem')"):
         raise ValueError(problem)
 
 
-def _of_adbc_postgres(connection: "dbapi.Connection") -> contextlib.AbstractContextManager[None]:
-    option = connection.adbc_connection.get_option
-    is_idle = option("adbc.postgresql.transaction_status") == "idle"
-    autocommit = option("adbc.connection.autocommit") == "true"
-    return _of_postgres(partial(_execute, connection), connection.rollback, is_idle, autocommit)
-
-
 @contextlib.contextmanager
-def _of_postgres(
-    execute: Execute, rollback: Callable[[], object], is_idle: bool, autocommit: bool
-) -> Iterator[None]:
+def _of_postgres(connection: "psycopg.Connection | dbapi.Connection") -> Iterator[bool]:
+    if postgres.is_adbc(connection):
+        option = connection.adbc_connection.get_option
+        is_idle = option("adbc.postgresql.transaction_status") == "idle"
+        autocommit = option("adbc.connection.autocommit") == "true"
+    else:
+        assert postgres.is_psycopg(connection)
+        is_idle, autocommit = not postgres.is_in_transaction(connection), connection.autocommit
+    execute = partial(_execute, connection)
     with contextlib.ExitStack() as stack:
         if not is_idle:
             execute(f"SAVEPOINT {(name := f'dqlab_{uuid.uuid4().hex}')}")
@@ -172,7 +171,7 @@ def _of_postgres(
             stack.callback(quietly, execute, "ROLLBACK")
             execute(f"BEGIN; {_ONE_SNAPSHOT}")
         else:
-            stack.callback(quietly, rollback)
+            stack.callback(quietly, connection.rollback)
             execute(_ONE_SNAPSHOT)
         execute(_POSTGRES_SETTINGS)
-        yield
+        yield not is_idle and postgres.is_adbc(connection)
