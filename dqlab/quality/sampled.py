@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from dqlab.browsing import sample as sampling
 from dqlab.detectors import cell_findings
 from dqlab.detectors.finding import Finding, Findings
+from dqlab.state import sample as sampling
 from dqlab.state.state import State
 
 

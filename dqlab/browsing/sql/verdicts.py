@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from sqlglot import exp
 
-from dqlab.browsing import sample
 from dqlab.browsing.filters import AmongValues, Failing, OfFinding, Period, VerdictFilter, literal
 from dqlab.browsing.sql import ordering
 from dqlab.browsing.sql.conditions import Conditions, names_of
@@ -19,6 +18,7 @@ from dqlab.detectors.finding import Finding, FlaggedCells
 from dqlab.engines.sql import columns
 from dqlab.engines.sql.building import call
 from dqlab.engines.sql.table import DatabaseTable
+from dqlab.state import sample
 from dqlab.state.state import State
 from dqlab.summaries.missing import MISSING
 from dqlab.summaries.request import SummaryRequest
