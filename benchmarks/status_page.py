@@ -1,6 +1,6 @@
 """The status page of 100 tables after 1,000 runs: how soon it opens, and the size of its file.
 
-    python benchmarks/status_page.py [--failed 0.01 0.5] [--pause 1D] [--browser]
+    python benchmarks/status_page.py [--failed 0 0.01 0.5] [--pause 1D] [--browser]
 
 Two loads are really checked, one that passes and one that fails with wide rows. All others are copies of
 those in the store. With --browser it is timed in JupyterLab beside `flights.dq`, and as a file, by the
@@ -113,7 +113,7 @@ def in_browser(folder: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--failed", type=float, nargs="+", default=[0.01, 0.5])
+    parser.add_argument("--failed", type=float, nargs="+", default=[0, 0.01, 0.5])
     parser.add_argument("--pause", default="1D", help="between two runs")
     parser.add_argument("--browser", action="store_true")
     given = parser.parse_args()

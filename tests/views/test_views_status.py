@@ -234,3 +234,13 @@ def test_every_open_failure_is_in_the_file_and_quiet_nights_give_way(
         assert shown["first"] in data["rules"]
     assert f"{day(89).date()} orders" in data["nights"]
     assert len(data["nights"]) < 30
+
+
+def test_nights_of_many_loads_do_not_crowd_out_a_failure(blank, tmp_path, monkeypatch):
+    monkeypatch.setattr(offline, "ALL_BYTES", 60_000)
+    monkeypatch.setattr(offline, "MOST_IN_FULL", 8)
+    for number in range(8 * 20):
+        save(blank.store, str(number), "failed", at=number // 20)
+    blank.export(tmp_path / "status.html")
+    nights = (data := data_of(tmp_path / "status.html"))["nights"].values()
+    assert [one["first"] in data["rules"] and "of 20 loads" in one["night"] for one in nights] == [True] * 8

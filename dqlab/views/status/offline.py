@@ -21,12 +21,12 @@ from dqlab.views.served.guest import Guest
 from dqlab.views.status import drawing, trend
 from dqlab.views.status.drawing import HTML
 from dqlab.views.status.page import STYLES, StatusPage
-from dqlab.views.status.reading import Night, StatusViewModel
+from dqlab.views.status.reading import MOST_LOADS, Night, StatusViewModel
 from dqlab.views.templates import ui
 
 # The file's bytes are at most ALL_BYTES and Vega's 0.9 MB. Only open failures may fill it.
 GRID_BYTES, TABLE_BYTES, HISTORY_BYTES, ALL_BYTES = 800_000, 500_000, 1_000_000, 4_900_000
-# Beyond so many nights with open failures, each lists only the worst result of a load.
+# The nights with open failures share so many loads. If they are more, each gets one line.
 MOST_IN_FULL = 300
 # A table's summaries take up to a second to merge.
 MOST_TABLES = 20
@@ -99,7 +99,9 @@ class _StatusFile:
         newest = [(name, own.load.night) for name, own in self._reading.failing.items()]
         older = [place for place, outcome in self._outcomes.items() if outcome in OPEN]
         for places in (newest, older):
-            nights = list(self._added(places, ALL_BYTES, are_brief=len(places) > MOST_IN_FULL))
+            nights = list(
+                self._added(places, ALL_BYTES, min(MOST_IN_FULL // max(len(places), 1), MOST_LOADS))
+            )
             self._add_rules([(night, night.first_rule) for night in nights], ALL_BYTES)
             self._failed += nights
         others = [(night, key) for night in self._failed for key in night.broken]
@@ -125,13 +127,13 @@ class _StatusFile:
             if not self._add_rules([(night, key) for key in (night.first_rule, *night.results)], limit):
                 return
 
-    def _added(self, places: Iterable[Place], limit: int, *, are_brief: bool = False) -> Iterator[Night]:
-        """The nights that the file lacks, as far as they fit."""
+    def _added(self, places: Iterable[Place], limit: int, loads: int = MOST_LOADS) -> Iterator[Night]:
+        """The nights that the file lacks, as far as they fit, each with so many `loads` in full."""
         for table, date in places:
             if (key := _key(table, date)) in self._nights:
                 continue
-            night = self._reading.night(table, date)
-            html = HTML.brief(night) if are_brief else HTML.night(self._reading, night)
+            night = self._reading.night(table, date, max(loads, 1))
+            html = HTML.night(self._reading, night) if loads else HTML.brief(night)
             shown: dict[str, object] = {"night": html, "first": night.first_rule}
             shown["page"] = self._reading.page_of(date)
             if not self._fits([key, shown], limit):

@@ -84,11 +84,11 @@ class StatusViewModel:
         places = zip(found["table"].tolist(), found["night"].dt.date.tolist(), strict=True)
         return dict(zip(places, words.tolist(), strict=True))
 
-    def night(self, table: str, date: dt.date) -> Night:
+    def night(self, table: str, date: dt.date, most: int = MOST_LOADS) -> Night:
         loads = self.status.loads(table, date)
         shown = [
             JudgedLoad(self._load(load), list(map(self._result, results)))
-            for load, results in map(self.status.judged, loads[:MOST_LOADS])
+            for load, results in map(self.status.judged, loads[:most])
         ]
         return Night(table, date, shown, len(loads))
 
