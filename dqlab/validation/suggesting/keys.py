@@ -200,7 +200,7 @@ def _is_key(other: ValidationContext, keys: Columns) -> bool:
     return rows - repeats >= _UNIQUE_ENOUGH * max(other.schema.rows, 1)
 
 
-def _names_agree(ours: ColumnKey, theirs: ColumnKey, table: str) -> bool:
+def names_agree(ours: ColumnKey, theirs: ColumnKey, table: str) -> bool:
     """`carrier` and `carrier`, or `customer_id` and the `id` of customers. Two tables' own `id`s do not."""
     a, b = names.words_of(ours), names.words_of(theirs)
     stem = table.lower().removesuffix("s")[:5]
@@ -216,7 +216,7 @@ def _links(
     singles = [key for key in readable if _is_key(other, (key,))]
     for ours, theirs in itertools.product(known, singles):
         is_text = kinds.TEXT in other.schema.types[theirs].families
-        if _names_agree(ours, theirs, name) and (not study.holds_measures(ours) or known[ours].is_whole):
+        if names_agree(ours, theirs, name) and (not study.holds_measures(ours) or known[ours].is_whole):
             yield (ours,), (theirs,), _FOUND_BY_NAME
         elif is_text and study.holds_labels(ours):
             # Small whole numbers are in any table's ids by accident, so only text counts by its values.
