@@ -25,22 +25,34 @@ class SoundValues:
         counts, self.family = counts_of(lane), lane.family
         self._study, self._key = study, key
         self._findings = [found for found in study.findings(key) if found.severity != INFO]
-        values, rows, bounds = counts.values, counts.counts, counts.bounds
-        # A value that a sketch has kept also stands for the rows that were dropped just below it.
-        weights = rows if counts.closes is None else rows + counts.closes
+        values, bounds = counts.values, counts.bounds
         self.is_clean = np.ones(len(study.grid), dtype=bool)
         is_wrong = np.any([found.marks(values) for found in self._findings], axis=0)
         self.has_dirt = bool(is_wrong.any())
         if self.has_dirt:
             wrong = ragged.sums(is_wrong.astype(np.int64), bounds)
             self.is_clean = wrong[:-1] == 0
-            values, rows, weights = values[~is_wrong], rows[~is_wrong], weights[~is_wrong]
             bounds = bounds - ragged.bounds_of(wrong)
-        self.values, self._rows, self._bounds = values.astype(float, copy=False), rows, bounds
-        self._weights, self._sizes = weights, ragged.sizes_of(bounds)
+        # Those of all columns are held at once, so they keep no copy of the counts.
+        self._lane, self._kept = lane, ~is_wrong if self.has_dirt else slice(None)
+        self._bounds, self._sizes, weights = bounds, ragged.sizes_of(bounds), self._weights
         self._is_whole = lane.is_whole and not self.has_dirt
         sums, sizes = (ragged.sums(own, bounds)[:-1] for own in (self.values * weights, weights))
         self.means = sums / np.where(sizes > 0, sizes, np.nan)
+
+    @property
+    def values(self) -> np.ndarray:
+        return counts_of(self._lane).values[self._kept].astype(float, copy=False)
+
+    @property
+    def _rows(self) -> np.ndarray:
+        return counts_of(self._lane).counts[self._kept]
+
+    @property
+    def _weights(self) -> np.ndarray:
+        """A value that a sketch has kept also stands for the rows that were dropped just below it."""
+        closes = counts_of(self._lane).closes
+        return self._rows if closes is None else self._rows + closes[self._kept]
 
     def calls_wrong(self, value: float) -> bool:
         """Whether a finding names this very value, and not merely a range that it is outside."""
@@ -91,8 +103,8 @@ class SoundValues:
         places = ragged.ranges(
             self._bounds[windows + 1] - sizes if side > 0 else self._bounds[windows], sizes
         )
-        places = places[np.argsort(-side * self.values[places])[:TAIL_ROWS]]
-        return self.values[places], self._rows[places]
+        order = np.argsort(-side * (values := self.values[places]))[:TAIL_ROWS]
+        return values[order], self._rows[places[order]]
 
     def wander(self, windows: np.ndarray) -> float:
         return limits.wander(self.means[windows])
