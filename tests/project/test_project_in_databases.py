@@ -118,6 +118,26 @@ def test_late_rows_and_rows_with_no_time_count_once(shop):
     assert shop.project.check().tables["orders"] == "nothing new"
 
 
+@pytest.mark.parametrize("deleted", ["amount = 500", "id >= 12000"])
+def test_rows_deleted_from_a_failed_load_hide_no_late_row(shop, deleted):
+    shop.add(night(0))
+    assert not shop.add(night(12).assign(amount=lambda rows: rows["amount"].mask(rows.index < 3, 500))).passed
+    shop.sandbox.execute(f"delete from orders where {deleted}")
+    run = shop.add(pd.concat([night(13), night(0, 1).assign(id=901, amount=-1.0)]))
+    assert run.to_frame().query("is_new and kind == 'between'")["failing"].sum() == 1
+
+
+def test_a_late_row_in_a_failed_load_starts_no_search_of_old_rows(shop, monkeypatch):
+    shop.add(night(0, 900))
+    assert not shop.add(night(1, 5).assign(amount=500)).passed
+    sizes, batches = [], Session.batches
+    monkeypatch.setattr(
+        Session, "batches", lambda *given: (sizes.append(len(b)) or b for b in batches(*given))
+    )
+    shop.add(pd.concat([night(1, 1).assign(id=1900), night(2, 5)]))
+    assert sum(sizes) < 100
+
+
 def test_a_run_reads_no_row_that_it_has_had(shop, monkeypatch):
     shop.add(night(0, 200))
     sizes, batches = [], Session.batches

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -78,9 +78,10 @@ class DatabaseSource(LoadSource):
             if not version.digest or known.digest != version.digest:
                 yield self._whole()
         else:
-            yield from self._corrected()
+            change = yield from self._corrected()
             start = _Cursor(f"{self._name} {self.config.time}")
             saved = _Cursor(*self.cursor) if isinstance(self.cursor, list) else start
+            saved = saved._replace(rows=saved.rows + change, recent=saved.recent + change)
             yield from self._new(saved if saved.column == start.column else start)
         self._writer.remember({self._name: version})
 
@@ -143,13 +144,21 @@ class DatabaseSource(LoadSource):
         large = table if self._is_large(table.count()) else None
         return Arrival(self._name, lambda _: table.to_frame(first), table=large)
 
-    def _corrected(self) -> Iterator[Arrival]:
-        """Only its rows can tell whether a failed load was corrected."""
+    def _corrected(self) -> Generator[Arrival, None, int]:
+        """Only its rows can tell whether a failed load was corrected.
+
+        Gives the rows that such loads gained or lost, which would pass for late ones or hide some.
+        """
+        change = 0
         for load in self._store.loads(self._writer.table, statuses=OPEN):
             if (arrival := self.again(load)) and arrival.keys[STAMPS].size:
                 yield arrival
+                [saved] = self._store.loads(self._writer.table, batch=load.batch, last=1)
+                change += saved.rows - load.rows if saved.content and load.content else 0
             elif arrival:
                 self._emptied.add(load.id)
+                change -= load.rows
+        return change
 
     def _new(self, cursor: _Cursor) -> Iterator[Arrival]:
         time, every = building.column(self._time), syntax.boolean(True)
