@@ -114,7 +114,7 @@ def test_a_short_window_is_excused_as_in_memory(sandbox):
     assert set(methods) == {"summaries"}
 
 
-@pytest.mark.parametrize("most_times", [10_000, 900])
+@pytest.mark.parametrize("most_times", [10_000, 400])
 @pytest.mark.parametrize("zone", [None, "UTC"])
 def test_statistics_of_windows_and_clocks_hold_no_whole_column(sandbox, monkeypatch, most_times, zone):
     monkeypatch.setattr(windows, "_CELLS_AT_ONCE", 4_000)

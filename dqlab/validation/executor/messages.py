@@ -1,6 +1,7 @@
 """A verdict on windows and groups as one outcome, with the sentence that tells it."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -125,3 +126,7 @@ def _segments(verdict: Verdict, chosen: np.ndarray) -> dict[str, list[object]]:
         "observed": observed,
         "broken": verdict.broken[chosen].tolist(),
     }
+
+
+def as_approximate(found: Outcome) -> Outcome:
+    return replace(found, message=f"{found.message} That is approximate, but the verdict is sure.")

@@ -23,7 +23,7 @@ from dqlab.table.labels import ColumnKey
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.data.context import ROWS_GONE, ContextOptions, Tables, ValidationContext
 from dqlab.validation.data.segments import WHOLE, Segments
-from dqlab.validation.executor import files, in_memory, rule_state
+from dqlab.validation.executor import files, in_memory, messages, rule_state
 from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES, FileReport, PartitionReport
 from dqlab.validation.executor.files import CHANGED_MEANWHILE, HeldFiles
 from dqlab.validation.executor.rule_state import BlockRule, Marked, identities, labels_read
@@ -226,7 +226,7 @@ def _passes(
 
 def _too_large(rule: Rule, size: int, guess: Outcome | None) -> Outcome:
     if guess is not None and guess.status not in (NOT_EVALUATED, ERROR):
-        return replace(guess, message=f"{guess.message} That is approximate, but the verdict is sure.")
+        return messages.as_approximate(guess)
     return unjudged(
         rule,
         f"This rule needs its columns in one place. They take {size / 2**20:,.0f} MB, and the limit is "

@@ -3,7 +3,6 @@
 import functools
 import math
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -33,26 +32,14 @@ _DEEPEST = 120
 _ROUNDING = {"<": math.ceil, ">=": math.ceil, "<=": math.floor, ">": math.floor}
 
 
-class Translation(NamedTuple):
-    """`sql` is true for the rows that meet the condition, and false or NULL for the others.
-
-    That holds only if none of the `doubts` is true for any row of the table.
-    """
-
-    sql: Sql
-    doubts: tuple[Sql, ...]
-
-
-def translate(condition: Condition, table: DatabaseTable) -> Translation:
-    """Raises `Inexact` if no SQL means the same."""
-    translator = Translator(table)
-    return Translation(translator.condition(condition), translator.doubts)
-
-
 def exact_condition(condition: Condition, table: DatabaseTable) -> Sql:
-    """`translate`, with any doubts settled by a query on the rows as they are now."""
-    sql, doubts = translate(condition, table)
-    settle(doubts, table)
+    """True for the rows that meet it, and false or NULL for the others.
+
+    Raises `Inexact` if no SQL means the same for the rows as they are now.
+    """
+    translator = Translator(table)
+    sql = translator.condition(condition)
+    settle(translator.doubts, table)
     return sql
 
 

@@ -1,7 +1,6 @@
 """The distinct times of a column, from which its windows, its gaps and its freshness follow."""
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +19,7 @@ from dqlab.table.labels import as_key
 from dqlab.validation.checks.timestamps import Freshness, MaxGap
 from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import WHOLE
-from dqlab.validation.executor import in_memory
+from dqlab.validation.executor import in_memory, messages
 from dqlab.validation.executor.database import reading
 from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.results.outcome import Outcome
@@ -63,8 +62,8 @@ def stamps_of(table: DatabaseTable, time: DatabaseColumn, blank: ValidationConte
             return _stamps(time, found[0], found[1].to_numpy(), 0, blank) if len(found) else None
     if not (hours := window_key(table, Layout(as_key(time.name), Width.parse("1h")))):
         return None
-    grain = next((one for one in _GRAINS if len(hours.keys) * 3600 / one <= _MOST_TIMES / 2), None)
-    if not (key := grain and window_key(table, Layout(as_key(time.name), Width.parse(f"{grain}s")))):
+    grain = next((one for one in _GRAINS if len(hours.keys) * 3600 / one <= _MOST_TIMES / 2), 3600)
+    if not (key := window_key(table, Layout(as_key(time.name), Width.parse(f"{grain}s")))):
         return None
     ends = (syntax.named(syntax.call(name, time.value), name) for name in ("MIN", "MAX"))
     found = reader.joined(list(table.database.batches(table.select(*ends, size).group_by(key.sql))))
@@ -101,6 +100,5 @@ def outcome(rule: Rule, stamps: Stamps) -> Outcome | None:
     if stamps.grain and isinstance(rule._check, MaxGap):
         longest = judge(rule, stamps.context, WHOLE).observed
         if longest is not None and longest[0] < np.timedelta64(stamps.grain, "s"):
-            remark = "That is approximate, but the verdict is sure."
-            return None if found.failing else replace(found, message=f"{found.message} {remark}")
+            return None if found.failing else messages.as_approximate(found)
     return found
