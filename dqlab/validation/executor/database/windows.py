@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,6 +13,7 @@ from dqlab.common import errors
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases import reader
 from dqlab.io.databases.snapshots import SQLITE
+from dqlab.meanings.sample import distinct_in
 from dqlab.metrics.measurement import WindowValues
 from dqlab.metrics.request import MetricRequest
 from dqlab.summaries import ragged
@@ -36,7 +38,8 @@ from dqlab.validation.rule import Rule
 from dqlab.validation.sql import marking, syntax, terms
 from dqlab.validation.sql.syntax import Sql, binary
 
-# The windows that are fetched together have about so many cells. Measuring them takes about 60 MB.
+# The windows that are fetched together have about so many cells, and a summary so many counts.
+# Measuring them takes about 60 MB.
 _CELLS_AT_ONCE = 1_000_000
 
 
@@ -119,8 +122,7 @@ class _Windows(Segments):
                 if values is None:
                     raise errors.RowsUnavailable(ROWS_GONE)
                 return values
-        is_grouped = self._made.way_to(cell_need(self._layout, request.columns)) is not None
-        if request.need is None or is_grouped or self.spans.index is None:
+        if request.need is None or self._has_few_groups(request.columns) or self.spans.index is None:
             if not (found := super().measure(request)).is_approximate:
                 return found
             if self.spans.index is None:
@@ -128,6 +130,11 @@ class _Windows(Segments):
         if request not in self._deferred:
             self._deferred.append(request)
         raise _Deferred
+
+    def _has_few_groups(self, columns: Columns) -> bool:
+        values = math.prod(int(distinct_in(self._made.columns[key])[0]) for key in columns)
+        is_grouped = self._made.way_to(cell_need(self._layout, columns)) is not None
+        return is_grouped and values * self.count <= _CELLS_AT_ONCE
 
     def measure_deferred(self) -> None:
         requests, self._deferred = self._deferred, []
