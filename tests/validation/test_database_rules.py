@@ -2,14 +2,17 @@
 
 import sqlite3
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import dqlab
 from dqlab import rules
 from dqlab.common import errors
+from dqlab.engines.sql import tuning
 from dqlab.engines.sql.session import Session
 from dqlab.pipelines import steps
+from dqlab.validation.data import context
 from dqlab.validation.sql import counting
 
 ROW_RULES = [
@@ -211,6 +214,48 @@ def test_a_databases_tables_serve_suggestions_files_and_pipelines(orders, tmp_pa
         assert report.failing_rows()["id"].tolist() == [30]
     job = dqlab.Pipeline([steps.validate(bound)], max_quarantine_share=1).run(path, output=tmp_path / "out")
     assert job.checks()["failing"].tolist() == [1]
+
+
+def links_in(suite):
+    chosen = (rule for rule in suite if rule.kind in ("primary_key", "foreign_key", "determines", "holds"))
+    return {(rule.kind, *rule.columns): rule.severity for rule in chosen}
+
+
+def test_a_large_table_gets_the_relations_that_all_of_its_rows_keep(sandbox, monkeypatch):
+    monkeypatch.setattr(tuning, "SAMPLE_ROWS", 1_000)
+    monkeypatch.setattr(context, "_MOST_SEARCHED_CELLS", 100)
+    draw = np.random.default_rng(0)
+    rows = pd.DataFrame({"sale_id": range(6_000), "user_id": draw.integers(0, 500, 6_000)})
+    rows["shop"] = draw.choice(list("abcdef"), 6_000)
+    rows["land"], rows["ticket_id"] = rows["shop"].isin(["a", "b"]).map(str), rows["sale_id"] % 5_700
+    rows["net"], rows["tax"] = draw.integers(1, 10_000, (2, 6_000)) / 100
+    rows["gross"], rows.loc[4_321, "user_id"] = (rows["net"] + rows["tax"]).round(2), 777
+    sandbox.load("users", pd.DataFrame({"id": range(500)}))
+    sandbox.load("shops", pd.DataFrame({"shop": list("abcdef")}))
+    table = sandbox.load("sales", rows)
+    suite = dqlab.DataQuality(table, keep_rows=0).suggest(tables=sandbox.db)
+    assert links_in(suite) == {
+        ("primary_key", "sale_id"): "error",
+        ("foreign_key", "shop"): "error",
+        ("foreign_key", "user_id"): "warning",
+        ("determines", "shop", "land"): "error",
+        ("holds", "gross", "net", "tax"): "error",
+    }
+    assert suite.validate(table).passed
+    assert "users is too large to search" in repr(suite)
+    assert ("foreign_key", "user_id") in links_in(rows.dq.suggest(tables={"users": sandbox.db["users"]}))
+
+
+@pytest.mark.parametrize("keep_rows", [0, None])
+def test_declared_keys_are_suggested_and_no_table_refers_to_its_own_key(sandbox, keep_rows):
+    sandbox.execute(
+        "create table staff (code text primary key, boss text references staff (code))",
+        "insert into staff values ('a', null)",
+        "insert into staff values ('b', 'a'), ('c', 'a')",
+    )
+    options = {} if keep_rows is None else {"keep_rows": keep_rows}
+    suite = dqlab.DataQuality(sandbox.db["staff"], **options).suggest(tables=sandbox.db)
+    assert set(links_in(suite)) == {("primary_key", "code"), ("foreign_key", "boss")}
 
 
 def test_accepted_rules_are_saved_with_their_report(orders, tmp_path):

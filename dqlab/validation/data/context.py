@@ -30,8 +30,8 @@ if TYPE_CHECKING:
     from dqlab.engines.sql.table import DatabaseTable
 
 T = TypeVar("T")
-# Of a table in a database that is searched for keys: about 100 MB.
-_MOST_SEARCHED_CELLS = 5_000_000
+# Of a table in a database that is searched for keys: about 20 MB.
+_MOST_SEARCHED_CELLS = 1_000_000
 ROWS_GONE = "This needs the rows, which were let go (past keep_rows, or by save or merge)."
 
 
@@ -82,13 +82,13 @@ class ValidationContext:
         is_comparable = all(column.family for column in names)
         return self.of(self.remote.to_frame(query.distinct(distinct=is_comparable)), has_header=True)
 
-    def with_own_keys(self) -> "ValidationContext | None":
-        """With a remote table's primary key at hand, or else all of its columns. None if that is too much."""
+    def with_own_keys(self) -> "ValidationContext":
+        """With a remote table's primary key at hand, or else all of its columns, unless that is too much."""
         if self.remote is None:
             return self
         names = list(self.remote.primary_key or self.remote.columns)
         if self.remote.count() * len(names) > _MOST_SEARCHED_CELLS:
-            return None
+            return self
         rows = self.remote.to_frame(self.remote.select_values(names))
         return replace(self.of(rows, has_header=True), remote=self.remote)
 
@@ -211,10 +211,7 @@ def is_database(tables: object) -> "TypeGuard[Database]":
 
 
 def contexts_of(tables: Tables, wanted: Iterable[str] | None = None) -> dict[str, ValidationContext]:
-    """Of a whole database, only the `wanted` tables are looked up, and their rows stay there.
-
-    If none are named, the tables are to be searched for keys. Those in a database are then `with_own_keys`.
-    """
+    """Of a whole database, only the `wanted` tables are looked up, or else all. Their rows stay there."""
     if is_database(tables):
         database, tables = tables, {}
         for name in database.tables if wanted is None else wanted:
@@ -222,10 +219,7 @@ def contexts_of(tables: Tables, wanted: Iterable[str] | None = None) -> dict[str
                 tables[name] = database[name]
     if not isinstance(tables, Mapping | None) or not all(isinstance(name, str) for name in tables or ()):
         raise errors.BadType("tables maps names to tables, as in tables={'planes': planes}.")
-    found = {
+    return {
         name: data if isinstance(data, ValidationContext) else ValidationContext.of(data)
         for name, data in (tables or {}).items()
     }
-    if wanted is not None:
-        return found
-    return {name: keys for name, own in found.items() if (keys := own.with_own_keys())}

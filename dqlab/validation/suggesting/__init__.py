@@ -19,12 +19,13 @@ from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey, find_column
 from dqlab.table.meanings import Meaning
 from dqlab.validation.accepted.rulebook import book_of
-from dqlab.validation.data.context import contexts_of
+from dqlab.validation.data.context import ValidationContext, contexts_of
 from dqlab.validation.executor import in_memory
 from dqlab.validation.executor.history import context_of
 from dqlab.validation.rule import Rule, make
 from dqlab.validation.suggesting import (
     bands,
+    databases,
     keys,
     numbers,
     relations,
@@ -53,14 +54,20 @@ def suggest(
         return _noted([], ["There are no rows to learn from."])
     label = None if target is None else find_column(target, state.schema.keys)
     with np.errstate(all="ignore"):
-        study = study_of(state, replace(context_of(state), tables=contexts_of(tables)), false_alarms, label)
+        others = {name: own.with_own_keys() for name, own in contexts_of(tables).items()}
+        searched = {
+            name: own
+            for name, own in others.items()
+            if own.source is not None and databases.is_other(state, own)
+        }
+        study = study_of(state, replace(context_of(state), tables=searched), false_alarms, label)
         if not study.usable.any():
             return _noted(
                 [], ["No window has both rows and a weight above 0, so there is nothing to learn from."]
             )
         book = book_of(state)
         with progress.stage(0, 0.7, "looking for rules"):
-            chosen = pruned(study, [c for c in _candidates(study) if not book.has_rejected(c.rule)])
+            chosen = pruned(study, [c for c in _candidates(study, others) if not book.has_rejected(c.rule)])
         in_memory.share_scans([candidate.rule for candidate in chosen], study.context)
         trials = []
         with progress.stage(0.7, 1, "trying them on the history"):
@@ -121,7 +128,7 @@ def _of_column(study: TrainingHistory, key: ColumnKey, meaning: Meaning) -> Iter
             yield RuleCandidate(make(*found.expectation), reason, found.message, worth=5, finds_dirt=True)
 
 
-def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
+def _candidates(study: TrainingHistory, others: Mapping[str, ValidationContext]) -> list[RuleCandidate]:
     state, target = study.state, study.target
     # Asked for together, the summaries are made side by side.
     state.store.summaries(SummaryRequest(COLUMN, (key,)) for key in study.keys)
@@ -147,13 +154,23 @@ def _candidates(study: TrainingHistory) -> list[RuleCandidate]:
         ("the time column", table.clock(study)),
     ]
     searches = [relations.orders, relations.correlations] if study.are_batches else [relations.orders]
-    if study.context.source is None:
+    if databases.large_table(state):
+        study.notes.append(
+            "Keys, dependencies and formulas were sought in a sample and tried on all rows. "
+            "Leakage and the order of the rows were not looked for."
+        )
+    elif study.context.source is None:
         study.notes.append("The rows were let go, so keys, dependencies and leakage were not looked for.")
     else:
         searches += [relations.arithmetic, keys.keys, keys.order, keys.dependencies, keys.foreign_keys]
     steps += [(search.__name__.replace("_", " "), search(study, known)) for search in searches]
     with progress.stage(0.4, 1):
-        return _gathered(study, steps)
+        found = _gathered(study, steps)
+    with study.guard("keys in the database"):  # On this thread, which has the connection.
+        tried = list(databases.suggestions(study, known, others))
+        subjects = {candidate.rule.id for candidate in tried}
+        found = [*(candidate for candidate in found if candidate.rule.id not in subjects), *tried]
+    return found
 
 
 def _gathered(study: TrainingHistory, steps: list[_Step]) -> list[RuleCandidate]:
