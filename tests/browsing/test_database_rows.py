@@ -150,3 +150,14 @@ def test_a_finding_on_a_whole_column_has_the_values_that_the_sample_lacks(sandbo
     dq = sandbox.load("t", shop()[["id", "at"]].astype({"at": str})).dq.configure(keep_rows=0, time=None)
     [found] = (one for one in dq.findings() if one.kind == "dates_as_text")
     assert ids(dq, Query(filters=(OfFinding.of(found),))) == list(range(300))
+
+
+@pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
+@pytest.mark.parametrize("kind", ["numeric", "money"])
+def test_bars_of_amounts_with_no_declared_scale(sandbox, monkeypatch, kind):
+    monkeypatch.setattr(values, "_MOST_VALUES", 20)
+    table = sandbox.db.query(f"select round(n / 4.0, 2)::{kind} as net from generate_series(1, 500) n")
+    source = table.dq.configure(keep_rows=0).rows().source
+    assert table.dq.metric("sum", "net") == 500 * 501 / 8
+    assert sum(bar.total for bar in source.distribution(Query(), source.columns[0]).bars) == 500
+    assert not [one for one in table.dq.findings() if "text" in one.message]

@@ -267,6 +267,7 @@ def test_accepted_rules_count_in_the_score_of_a_large_table(sandbox):
     assert expected == pytest.approx(1 - ((frame["y"] < 0).mean() + frame["r0"].isna().mean()) / 3)
     assert ours.score().parts["rules"] == pytest.approx(expected)
     assert dqlab.load(ours.to_bytes()).score().parts["rules"] == pytest.approx(expected)
+    assert ours.append(frame.assign(y=frame["y"].abs() + 9, r0=1)).score().parts["rules"] > expected
 
 
 def test_repeats_in_some_columns_are_counted_by_the_database(sandbox):

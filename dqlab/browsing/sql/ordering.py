@@ -16,7 +16,7 @@ _NUMBER_IN_TEXT = {
     SQLITE: "(CASE WHEN {x} GLOB '*[0-9]*' AND {x} NOT GLOB '*[^-+. 0-9]*' THEN CAST({x} AS REAL) END)",
 }
 # Of the types that dqlab has no SQL for, PostgreSQL sorts these well. Some others it cannot sort at all.
-_ORDERED_IN_POSTGRES = ("interval", "money", "inet", "time with time zone")
+_ORDERED_IN_POSTGRES = ("interval", "inet", "time with time zone")
 
 
 def identity(table: DatabaseTable) -> list[Sql]:

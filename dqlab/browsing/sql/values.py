@@ -49,10 +49,10 @@ class ValueCounts:
         is_complete = len(found) <= _MOST_VALUES and not (is_text and has_long)
         values, counts = found[0], found[1].to_numpy()
         if not is_complete and column.type in _EXTREMES:
+            batches = found.select([name]).to_batches()
             for end in ("min", "max"):
-                extreme = table.select(syntax.named(syntax.call(end, column.value), name))
-                values = pa.chunked_array([*values.chunks, *(own[0] for own in list(table.batches(extreme)))])
-            counts = np.append(counts, [1, 1])
+                batches += table.batches(table.select(syntax.named(syntax.call(end, column.value), name)))
+            values, counts = reader.joined(batches)[0], np.append(counts, [1, 1])
         order_of_ties = np.argsort(Encoding.of(from_arrow(values)).order(descending=False))
         rows = np.lexsort((order_of_ties, -counts))
         return cls(values.take(rows), counts[rows], is_complete)

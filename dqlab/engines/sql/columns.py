@@ -90,6 +90,7 @@ _VALUES = {
         "real through ADBC": (FLOAT, "nullif(CAST({x} AS DOUBLE PRECISION), 'NaN')"),
         "double precision": (FLOAT, _NO_NAN),
         "numeric": (DECIMAL, _NO_NAN),
+        "money": (DECIMAL, "CAST({x} AS NUMERIC)"),
         "boolean": (BOOLEAN, "{x}"),
         **dict.fromkeys(("text", "character varying", "name", "uuid", "enum", "citext"), (TEXT, _AS_TEXT)),
         # A cast would drop the padding.

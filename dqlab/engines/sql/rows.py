@@ -15,12 +15,12 @@ _COUNT = exp.Count(this=exp.Star())
 def _comparable(
     table: DatabaseTable, names: Sequence[str] = (), *, as_stored: bool = False
 ) -> list[exp.Expression]:
-    """PostgreSQL can neither hash nor compare JSON."""
+    """PostgreSQL can neither hash nor compare JSON, nor hash money."""
     is_postgres = table.database.dialect == POSTGRES
     return [
         exp.cast(one.stored, "text")
         if is_postgres and one.type == columns.OTHER
-        else (one.stored if as_stored else one.value)
+        else (one.stored if as_stored and not is_postgres else one.value)
         for one in map(table.column, names or table.columns)
     ]
 
