@@ -1,6 +1,6 @@
 """Suggestions for rows that stay in a database. Its catalogue or a sample proposes, and all rows decide."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -62,7 +62,7 @@ def suggestions(
             yield tried.as_warning("Its exceptions were not counted batch by batch") if is_untried else tried
 
 
-def _link(ours: tuple[str, ...], name: str, theirs: tuple[str, ...], other: ValidationContext) -> Rule:
+def _link(ours: tuple[Hashable, ...], name: str, theirs: tuple[str, ...], other: ValidationContext) -> Rule:
     given = {"columns": list(ours), "table": name, "references": None if theirs == ours else list(theirs)}
     return replace(make("foreign_key", given), _table=other)
 

@@ -179,7 +179,7 @@ class _Windows(Segments):
         select = marking.in_key_order(select, table) if is_ordered else select
         with self._table.scanning():
             rows = to_table(reader.joined(list(table.batches(select))))[0]
-        owners = self._placed(times.instants(rows.column(self._layout.time), self._zone))
+        owners = self._placed(times.instants(rows.column(self.context.locate(self._time.name)), self._zone))
         if len(kept := np.flatnonzero(chosen[owners])) != expected:
             raise errors.RowsUnavailable(ROWS_GONE)
         schema = replace(self.context.schema, rows=expected)
