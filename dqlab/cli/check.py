@@ -22,7 +22,7 @@ from dqlab.common.files import FileKind, as_path, check_replaceable, write_file
 from dqlab.io.options import ReadKeywords
 from dqlab.validation.executor.dispatch import validate_any
 from dqlab.validation.results.formats import JSON_FILE, JUNIT_FILE
-from dqlab.validation.results.report import Report, exit_status
+from dqlab.validation.results.report import Report, exit_status, with_unchecked
 from dqlab.validation.suite import Suite
 
 if TYPE_CHECKING:
@@ -99,7 +99,7 @@ def check(
             found = validate_any(
                 list(suite), table or file, others, None, {} if table else reading, may_hold_all=True, now=now
             )
-        _write(found, outputs)
+        _write(with_unchecked(found, suite.unchecked), outputs)
         show(repr(found))
     sys.exit(exit_status(found))
 

@@ -1,21 +1,19 @@
 """The checks that a project makes of its own accord, beside the rules of a table's file."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 from dqlab.common.types import Json
 from dqlab.project.store import Result, Sample
-from dqlab.validation.results.outcome import FAILED, PASSED
+from dqlab.validation.results.outcome import FAILED, NOT_EVALUATED, PASSED
 from dqlab.validation.rule import ERROR
 
 
 @dataclass(frozen=True)
 class ProjectCheck:
-    """Its `kind` and `columns` are its lasting fingerprint, so a kind is never renamed."""
+    """Its `kind` is its lasting fingerprint, so a kind is never renamed."""
 
     kind: str
     sentence: str
-    columns: Sequence[str] = ()
 
     def result(
         self,
@@ -27,10 +25,10 @@ class ProjectCheck:
         sample: Sample | None = None,
     ) -> Result:
         return Result(
-            fingerprint=":".join([self.kind, *self.columns]),
+            fingerprint=self.kind,
             rule=self.sentence,
             kind=self.kind,
-            columns=list(self.columns),
+            columns=[],
             severity=ERROR,
             status=FAILED if fails else PASSED,
             tested=1,
@@ -43,6 +41,13 @@ class ProjectCheck:
         )
 
 
+def unchecked(demand: str) -> Result:
+    """Of a contract. It is saved with each load, so that a verdict always shows what it left out."""
+    found = ProjectCheck(UNCHECKED, demand).result("dqlab cannot check this demand.", fails=False)
+    return found._replace(fingerprint=f"{UNCHECKED}:{demand}", status=NOT_EVALUATED, tested=0)
+
+
+UNCHECKED = "unchecked"
 READABLE = ProjectCheck("readable", "the table must be readable")
 ARRIVAL = ProjectCheck("max_age", "a load must come in time")
 FIRST_TIME = ProjectCheck("resent", "a load must not repeat an earlier one")

@@ -29,6 +29,8 @@ class TablePlan:
     config: TableConfig
     rules: tuple[Rule, ...] = ()
     problem: str = ""
+    # What its contract demands and no rule checks.
+    unchecked: tuple[str, ...] = ()
     referenced: list[list[Hashable]] = field(default_factory=list)
 
     @property
@@ -74,10 +76,11 @@ def _plan(name: str, tables: Mapping[str, TableConfig], folder: Path) -> TablePl
         return TablePlan(name, config)
     path = folder / Path(config.rules).expanduser()
     try:
-        rules = tuple(_with_known_parent(rule, path, tables) for rule in Suite.load(path, table=name))
+        suite = Suite.load(path, table=name)
+        rules = tuple(_with_known_parent(rule, path, tables) for rule in suite)
     except errors.Error as error:
         return TablePlan(name, config, problem=str(error).replace(f"{folder}/", ""))
-    return TablePlan(name, config, rules)
+    return TablePlan(name, config, rules, unchecked=suite.unchecked)
 
 
 def _with_known_parent(rule: Rule, path: Path, tables: Mapping[str, TableConfig]) -> Rule:

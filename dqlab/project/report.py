@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pandas as pd
 
 from dqlab.common import display, errors
+from dqlab.project.checks import UNCHECKED
 from dqlab.project.store import OPEN, Load, Result, Run
 from dqlab.validation.results import formats
 from dqlab.validation.results.outcome import ERROR, FAILED, WARNED
@@ -208,14 +209,21 @@ class RunReport(display.Result):
         )
 
     def _notes(self) -> list[str]:
+        unchecked = (
+            f"Not checked in {load.table}: {one.rule}"
+            for load, results in self._loads()
+            for one in results
+            if one.kind == UNCHECKED
+        )
+        remarks = [*dict.fromkeys(unchecked), *self._remarks]
         if not any(load.status == "failed" for load, _ in self._loads()):
-            return self._remarks
+            return remarks
         advice = "A load stays failed until it is corrected. If it is right, use {}; to forget it, {}."
         note = errors.Note(
             advice.format("project.approve(table, batch_id)", "project.discard"),
             command=advice.format("dqlab approve TABLE LOAD", "dqlab discard"),
         )
-        return [*self._remarks, note]
+        return [*remarks, note]
 
     def _as_text(self, worded: Callable[[str], str]) -> str:
         width, lines = max(map(len, self._tables), default=0) + 2, [self._heading()]

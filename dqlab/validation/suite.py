@@ -12,7 +12,7 @@ from dqlab.io.options import ReadKeywords
 from dqlab.validation import code
 from dqlab.validation.executor.dispatch import TableSource, plan_for, validate_any
 from dqlab.validation.exports.result import SchemaExport, TextExport, require_sqlglot
-from dqlab.validation.results.report import Report, subject_of
+from dqlab.validation.results.report import Report, subject_of, with_unchecked
 from dqlab.validation.rule import Rule
 
 if TYPE_CHECKING:
@@ -57,10 +57,13 @@ class Suite(display.Result):
     1  7  a must be between 0 and 5
     """
 
-    __slots__ = ("_files", "_remarks", "_rules")
+    __slots__ = ("_files", "_remarks", "_rules", "_unchecked")
 
     def __init__(self, rules: Iterable[Rule] | Rule = ()) -> None:
         self._rules = rules_in(rules)
+        parts = rules if isinstance(rules, list | tuple) else [rules]
+        demands = (one for part in parts if isinstance(part, Suite) for one in part.unchecked)
+        self._unchecked: tuple[str, ...] = tuple(dict.fromkeys(demands))
         self._remarks: tuple[str, ...] = ()
         self._files: FileVersions = rules._files if isinstance(rules, Suite) else FileVersions()
 
@@ -68,6 +71,11 @@ class Suite(display.Result):
     def notes(self) -> tuple[str, ...]:
         """What suggestions were learned from and could not look at, or what a contract could not carry."""
         return self._remarks
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        """What its contract demands and dqlab cannot check. Each of its reports lists them."""
+        return self._unchecked
 
     @property
     def constraints(self) -> "Suite":
@@ -128,7 +136,8 @@ class Suite(display.Result):
         >>> dqlab.Suite(dqlab.rules.unique("id")).validate(pd.DataFrame({"id": [1, 2]})).passed
         True
         """
-        return validate_any(self._rules, data, tables, client, reading, now=now)
+        report = validate_any(self._rules, data, tables, client, reading, now=now)
+        return with_unchecked(report, self._unchecked)
 
     def plan(
         self,
@@ -242,6 +251,7 @@ class Suite(display.Result):
 
         found = reading.read(text, source, table, must_match=must_match)
         suite = cls(found.rules)
+        suite._unchecked = tuple(found.skipped)
         suite._remarks = (*(f"Not carried: {one}" for one in found.skipped), *found.notes)
         if found.skipped:
             head = f"{source} has {display.count(len(found.skipped), 'demand')} that dqlab does not check:"
@@ -393,7 +403,9 @@ class Suite(display.Result):
         return self._with(self._rules[place]) if isinstance(place, slice) else self._rules[place]
 
     def __add__(self, other: Rule | Iterable[Rule]) -> "Suite":
-        return self._with([*self, *rules_in(other)])
+        suite = Suite([self, other])
+        suite._files = self._files
+        return suite
 
     def __sub__(self, other: Rule | Iterable[Rule]) -> "Suite":
         unwanted = set(rules_in(other))
@@ -402,7 +414,7 @@ class Suite(display.Result):
     def _with(self, rules: Iterable[Rule]) -> "Suite":
         """Other rules, which are saved over a file only if it is still as this suite read it."""
         suite = Suite(rules)
-        suite._files = self._files
+        suite._files, suite._unchecked = self._files, self._unchecked
         return suite
 
     def __eq__(self, other: object) -> bool:

@@ -104,7 +104,8 @@ class Validate(WholeOrBatch):
         self.note_file("rules", rules)
         if isinstance(rules, list):
             rules = [serialization.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
-        self.rules = rules_in(Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules)
+        suite = Suite.load(rules) if isinstance(rules, str | os.PathLike) else Suite(rules)
+        self.rules, self._unchecked = tuple(suite), suite.unchecked
         given = {
             name: own.with_keys(own.schema.keys).table.to_frame()
             for name, own in in_memory.bound_tables(self.rules).items()
@@ -289,7 +290,8 @@ class Validate(WholeOrBatch):
             # What was observed is left out, since it would quote the data.
             kept = {name: value for name, value in row.items() if name in CheckRecord.model_fields}
             checks.append(kept | {"is_broken": is_broken})
-        return super().report(counts) | {"checks": checks, "tolerated": counts["tolerated"]}
+        remarks = [*super().report(counts)["notes"], *(f"Not checked: {one}" for one in self._unchecked)]
+        return {"notes": remarks, "checks": checks, "tolerated": counts["tolerated"]}
 
 
 def _stage_of(rule: Rule, per_batch: bool) -> _Stage:

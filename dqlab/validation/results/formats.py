@@ -31,7 +31,7 @@ JUNIT_FILE = FileKind(
 _ELEMENTS = {FAILED: "failure", ERROR: "error", NOT_EVALUATED: "skipped"}
 
 
-def to_json(outcomes: Sequence[Outcome], rows: int, passed: bool) -> str:
+def to_json(outcomes: Sequence[Outcome], rows: int, passed: bool, unchecked: Sequence[str]) -> str:
     counts = Counter(outcome.status for outcome in outcomes)
     content = {
         "version": VERSION,
@@ -40,6 +40,7 @@ def to_json(outcomes: Sequence[Outcome], rows: int, passed: bool) -> str:
         "counts": {status: counts[status] for status in STATUSES},
         "rules": [{name: as_json(value) for name, value in one.to_row().items()} for one in outcomes],
     }
+    content |= {"unchecked": list(unchecked)} if unchecked else {}
     return json.dumps(content, indent=2, allow_nan=False) + "\n"
 
 
@@ -57,13 +58,13 @@ def as_json(value: object) -> Json:
     return str(value)
 
 
-def to_junit(outcomes: Sequence[Outcome]) -> str:
+def to_junit(outcomes: Sequence[Outcome], unchecked: Sequence[str]) -> str:
     """A warning is a test that passes and has output, since JUnit has no warnings."""
     cases = [(o.rule.kind, o.rule.name, o.status, o.message) for o in outcomes]
     if deciding((outcome.rule.kind, outcome.status) for outcome in outcomes) == {NOT_EVALUATED}:
         # Skipped tests alone would show as a success.
         cases.append(("report", "some rule must be evaluated", ERROR, NOTHING_JUDGED))
-    return junit_of(cases)
+    return junit_of([*cases, *(("unchecked", one, NOT_EVALUATED, one) for one in unchecked)])
 
 
 def junit_of(cases: Sequence[tuple[str, str, str, str]]) -> str:

@@ -72,6 +72,12 @@ class Report(display.Result):
         self, outcomes: Sequence[Outcome], rows: int, pick: Callable[[np.ndarray], TableLike]
     ) -> None:
         self._outcomes, self._rows, self._pick = list(outcomes), rows, pick
+        self._unchecked: tuple[str, ...] = ()
+
+    @property
+    def unchecked(self) -> tuple[str, ...]:
+        """What a contract demands and dqlab cannot check. It has no say in `passed`."""
+        return self._unchecked
 
     @property
     def passed(self) -> bool:
@@ -123,7 +129,7 @@ class Report(display.Result):
         >>> '"passed": false' in report.to_json()
         True
         """
-        return formats.to_json(self._outcomes, self._rows, self.passed)
+        return formats.to_json(self._outcomes, self._rows, self.passed, self._unchecked)
 
     def to_junit(self) -> str:
         """JUnit XML with a test per rule, for a CI server.
@@ -134,7 +140,7 @@ class Report(display.Result):
         >>> 'failures="1"' in report.to_junit()
         True
         """
-        return formats.to_junit(self._outcomes)
+        return formats.to_junit(self._outcomes, self._unchecked)
 
     def segments(self) -> pd.DataFrame:
         """The windows and groups that have failures. One is `broken` if it has more than are tolerated.
@@ -242,6 +248,7 @@ class Report(display.Result):
     def _notes(self) -> list[str]:
         more = len(self._noteworthy()) - _SHOWN
         notes = [f"And {more:,} more; .to_frame() has all."] if more > 0 else []
+        notes += [f"Not checked: {one}" for one in self._unchecked]
         return [*notes, NOTHING_JUDGED] if self.judged_nothing else notes
 
     def __repr__(self) -> str:
@@ -249,6 +256,11 @@ class Report(display.Result):
             f"{status:<15}{rule}\n{'':<15}{message}" for status, rule, message in self._table().to_numpy()
         ]
         return "\n".join([self._heading(), *lines, *self._notes()])
+
+
+def with_unchecked(report: Report, demands: Sequence[str]) -> Report:
+    report._unchecked = tuple(demands)
+    return report
 
 
 def outcomes_in(report: Report) -> list[Outcome]:
