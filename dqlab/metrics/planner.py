@@ -1,6 +1,8 @@
 """Plan, then scan: each summary is computed once, however many metrics read it."""
 
-from collections.abc import Hashable, Sequence
+import itertools
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -15,6 +17,9 @@ from dqlab.summaries.column import COLUMN, all_missing
 from dqlab.summaries.request import Summaries, SummaryRequest, run_jobs
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
+
+# The summaries that are made from the rows and held together cover about so many.
+_ROWS_AT_ONCE = 2**20
 
 
 def evaluate(store: SummaryCache, requests: Sequence[MetricRequest]) -> list[Measurement]:
@@ -33,13 +38,17 @@ def evaluate(store: SummaryCache, requests: Sequence[MetricRequest]) -> list[Mea
     summaries: Summaries = {SummaryRequest(COLUMN): all_missing(schema.rows)}
     summaries |= store.summaries(n for n in wanted if n.scanner.merges and n not in summaries)
     # What cannot merge, or outgrew its summary, is read from the rows.
-    summaries |= _from_rows(store, [n for n in wanted if n not in summaries or _outgrown(n, summaries[n])])
-    held = [None, *(summaries[need] for need in wanted)]
-    with np.errstate(all="ignore"):
-        return [
-            found or request.read(held[place], schema)
-            for request, found, place in zip(requests, known, at, strict=True)
-        ]
+    unread = {n: None for n in wanted if n not in summaries or _outgrown(n, summaries[n])}
+    held = [(need, summaries.get(need)) for need in wanted if need not in unread]
+    readers: dict[int, list[int]] = defaultdict(list)
+    for number, place in enumerate(at):
+        readers[place].append(number)
+    measured: dict[int, Measurement] = {}
+    for need, summary in itertools.chain([(None, None)], held, _from_rows(store, list(unread))):
+        with np.errstate(all="ignore"):
+            for number in readers[places[need]]:
+                measured[number] = known[number] or requests[number].read(summary, schema)
+    return [measured[number] for number in range(len(requests))]
 
 
 def recorded_key(request: MetricRequest) -> tuple[Hashable, ...] | None:
@@ -97,10 +106,17 @@ def _outgrown(need: SummaryRequest, summary: object) -> bool:
     return summary is None and need.scanner.may_give_up
 
 
-def _from_rows(store: SummaryCache, needs: Sequence[SummaryRequest]) -> Summaries:
+def _from_rows(
+    store: SummaryCache, needs: Sequence[SummaryRequest]
+) -> Iterator[tuple[SummaryRequest, object]]:
+    """A few at a time, since each may be as large as its columns."""
     if not needs or not store.has_rows:
-        return dict.fromkeys(needs, store.rows_unavailable()) if needs else {}
-    return scan_all(store.rows(), needs)
+        yield from ((need, store.rows_unavailable()) for need in needs)
+        return
+    rows = store.rows()
+    step = max(_ROWS_AT_ONCE // max(rows.length, 1), parallel.thread_count())
+    for start in range(0, len(needs), step):
+        yield from scan_all(rows, needs[start : start + step]).items()
 
 
 def scan_all(rows: Table, needs: Sequence[SummaryRequest]) -> Summaries:

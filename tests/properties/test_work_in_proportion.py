@@ -1,11 +1,15 @@
 """Work that many columns or groups share is done once, and documents are not spell-checked."""
 
+import tracemalloc
+
 import numpy as np
 import pandas as pd
 
 import dqlab
 from dqlab.anomalies import timestamps
 from dqlab.detectors import score
+from dqlab.metrics import planner
+from dqlab.summaries import request
 from dqlab.table import rewriting
 
 
@@ -46,3 +50,21 @@ def test_a_version_of_a_document_is_no_slip():
         return set(dqlab.DataQuality(pd.DataFrame({"text": texts})).findings().to_frame()["kind"])
 
     assert "near_spellings" in subjects(2) - subjects(100)
+
+
+def test_the_joint_counts_of_all_pairs_are_not_held_at_once(monkeypatch):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(0, 2000, (5000, 16)))
+
+    def measured(rows_at_once):
+        monkeypatch.setattr(planner, "_ROWS_AT_ONCE", rows_at_once)
+        tracemalloc.start()
+        try:
+            pairs = dqlab.DataQuality(frame).pairs(metrics="mutual_information").to_frame()
+            return pairs, tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    monkeypatch.setattr(request, "reuse_freed_memory", lambda: None)  # Its array would be the peak.
+    (together, most), (in_turn, less) = measured(10**9), measured(1)
+    pd.testing.assert_frame_equal(in_turn, together)
+    assert less < most / 2
