@@ -111,8 +111,11 @@ def cell(value: object) -> str:
         return "-" + size if value < pd.Timedelta(0) else size
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return number(value)
-    text = printable(str(value))
-    return text if len(text) <= _LONGEST_TEXT else text[: _LONGEST_TEXT - 1] + "…"
+    return cut(printable(str(value)), _LONGEST_TEXT)
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def exact(value: object) -> str:

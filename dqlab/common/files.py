@@ -15,6 +15,8 @@ import xxhash
 
 from dqlab.common import display, errors
 
+# How the name of a file ends while an uploader, a browser or Hadoop writes it.
+UNFINISHED_ENDINGS = (".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", "._copying_")
 _HEAD_BYTES = 1 << 18
 _LOCK_SECONDS = 120
 

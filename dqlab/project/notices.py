@@ -60,27 +60,23 @@ class _Line:
         return self.event in OPEN
 
     def _loads(self) -> str:
-        batches = [_cut(one.batch, _LONGEST_NAME) for one in self.notices if one.batch]
+        batches = [display.cut(one.batch, _LONGEST_NAME) for one in self.notices if one.batch]
         if len(batches) > 1:
             return f", {len(batches):,} loads ({display.listing(batches)})"
         return f", load {batches[0]}" if batches else ""
 
     def __str__(self) -> str:
         newest = self.notices[-1]
-        words = [f"{self.event.upper()}: {_cut(self.table, _LONGEST_NAME)}{self._loads()}."]
+        words = [f"{self.event.upper()}: {display.cut(self.table, _LONGEST_NAME)}{self._loads()}."]
         names = dict.fromkeys(name for one in reversed(self.notices) for name in one.rules)
-        if rules := display.listing([f'"{_cut(name, _LONGEST_NAME)}"' for name in names]):
+        if rules := display.listing([f'"{display.cut(name, _LONGEST_NAME)}"' for name in names]):
             words.append(f"Broken: {rules}." if self.is_open else f"Was broken: {rules}.")
         if newest.message:
             lead = "The newest: " if len(self.notices) > 1 else ""
-            words.append(f"{lead}{_cut(newest.message, _LONGEST_MESSAGE)}")
+            words.append(f"{lead}{display.cut(newest.message, _LONGEST_MESSAGE)}")
         if self.was_untold:
             words.append("The failure was over before it could be reported.")
         return display.printable(" ".join(words))
-
-
-def _cut(text: str, longest: int) -> str:
-    return text if len(text) <= longest else f"{text[: longest - 1]}…"
 
 
 def _lines(due: Sequence[Notice]) -> list[_Line]:
@@ -108,7 +104,9 @@ def _body(lines: Sequence[_Line], room: int) -> str:
     shown = [str(line) for line in lines[:MOST_LINES]]
     while True:
         rest = lines[len(shown) :]
-        tables = display.listing([*dict.fromkeys(_cut(line.table, _LONGEST_NAME) for line in rest)], 10)
+        tables = display.listing(
+            [*dict.fromkeys(display.cut(line.table, _LONGEST_NAME) for line in rest)], 10
+        )
         ending = [display.printable(f"Not listed: {_counts(rest)}, in {tables}.")] if rest else []
         text = "\n".join([*shown, *ending])
         if len(text) <= room or len(shown) <= 1:

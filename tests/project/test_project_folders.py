@@ -82,6 +82,15 @@ def test_new_names_are_due_and_one_alone_brings_no_old_ones(tmp_path, monkeypatc
     assert due == new if count == 1 else due >= new
 
 
+@pytest.mark.parametrize("source", ["t", "t/*"])
+def test_drafts_and_copies_of_editors_are_no_loads(empty, source):
+    (empty / "dqlab.yaml").write_text(CONFIG.replace("t/*.csv", source))
+    for name in ("b.csv~", "c.csv.TMP", "d.csv._COPYING_", ".e.csv", "~$f.csv"):
+        write(empty, "draft", 2).rename(empty / "t" / name)
+    write(empty, "a", 1)
+    assert judged(empty) == ["a.csv"]
+
+
 def test_a_file_that_had_to_wait_is_not_forgotten(large):
     write(large, "a", 30, age=0)
     assert judged(large) == []

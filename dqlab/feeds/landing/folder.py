@@ -10,14 +10,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dqlab.common import errors
+from dqlab.common.files import UNFINISHED_ENDINGS
 from dqlab.feeds.landing.journal import Transaction
 from dqlab.feeds.landing.patterns import readable
 
 # What rsync, FTP and SFTP servers, browsers, Hadoop and editors call a file while they write it.
-UNFINISHED = (
-    *(".*", "*~", "~$*", "_temporary", "lost+found"),
-    *(f"*.{end}" for end in ("tmp", "temp", "part", "partial", "filepart", "crdownload", "_copying_")),
-)
+UNFINISHED = (".*", "*~", "~$*", "_temporary", "lost+found", *(f"*{end}" for end in UNFINISHED_ENDINGS))
 # The size of something that has the name of a file, but is a pipe, a device or a broken link.
 NO_FILE = -1
 

@@ -135,7 +135,7 @@ def _peers(calendar: Calendar, own: int, is_weekless: bool) -> np.ndarray:
 
 
 def _floor(values: np.ndarray, slots: np.ndarray, own: int) -> float:
-    """The size below which a load is short, however wide its band. A slot is a weekday and hour, or a season.
+    """The size below which a load is short, however wide its band. A slot is a weekday's hour, or a season.
 
     A band takes the seasons that it cannot yet tell for scatter, and leaves room for long tails. This
     compares a load with those of its own slot alone, by the scatter within all slots.

@@ -14,6 +14,7 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.common.addresses import Address
+from dqlab.common.files import UNFINISHED_ENDINGS
 from dqlab.common.secrets import split_url
 from dqlab.io import whole
 from dqlab.io.opening import Opened
@@ -25,8 +26,8 @@ from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten, d
 from dqlab.project.sources.listing import Listing
 from dqlab.project.store import ACCEPTED, OPEN, Load, SourceVersion, Store, TableWriter
 
-# What uploaders call a file until it is whole.
-_UNFINISHED = re.compile(r"(?i)\.(te?mp|part|partial|filepart|crdownload|inprogress|_copying_)$")
+# With an editor's copy, which would pass for a load that was sent again.
+_UNFINISHED = (*UNFINISHED_ENDINGS, ".inprogress", "~")
 _UNSEEN = SourceVersion("", "")
 _YEAR_LAST = re.compile(r"(?<!\d)(\d\d?[-_.]\d\d?[-_.]|\d{4})(19|20)\d\d(?!\d)")
 # Corrections are mostly of the latest loads, so their files are looked at in every run.
@@ -171,7 +172,7 @@ class FileSource(LoadSource):
         return {
             file.name.removeprefix(self._root).lstrip("/") or name: file
             for file in files
-            if not _UNFINISHED.search(file.name)
+            if not file.name.lower().endswith(_UNFINISHED)
         }
 
     def _has_settled(self, arrival: Arrival) -> bool:

@@ -79,5 +79,4 @@ def _cell(label: str, value: object) -> str | None:
     if secrets.names_a_secret(label):
         return secrets.MASK
     # The cut comes last, since half a URL no longer shows where its password is.
-    text = display.printable(secrets.scrub(str(value)[: 20 * LONGEST_CELL]))
-    return text if len(text) <= LONGEST_CELL else f"{text[: LONGEST_CELL - 1]}…"
+    return display.cut(display.printable(secrets.scrub(str(value)[: 20 * LONGEST_CELL])), LONGEST_CELL)
