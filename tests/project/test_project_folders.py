@@ -91,6 +91,14 @@ def test_drafts_and_copies_of_editors_are_no_loads(empty, source):
     assert judged(empty) == ["a.csv"]
 
 
+def test_a_file_that_changed_while_it_was_read_is_not_forgotten(large, monkeypatch):
+    path, load = write(large, "a", 30), files.whole.load
+    with monkeypatch.context() as patch:
+        patch.setattr(files.whole, "load", lambda *a, **k: (write(large, "a", 31, age=300), load(*a, **k))[1])
+        assert judged(large) == []
+    assert judged(large) == [path.name]
+
+
 def test_a_file_that_had_to_wait_is_not_forgotten(large):
     write(large, "a", 30, age=0)
     assert judged(large) == []

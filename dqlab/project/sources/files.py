@@ -64,10 +64,17 @@ class FileSource(LoadSource):
         if not signatures and self.cursor is None and not self._latest():
             raise errors.MissingFile(f"Cannot read {self.config.source}: no file matches.")
         known = self._store.sources(self._writer.table, signatures)
-        if changed := _changed(signatures, known):
-            yield from self._new(changed, known)
-            changed = _changed(changed, self._store.sources(self._writer.table, changed))
-        self.cursor = None if self._listing is None else self._listing.cursor(waiting=changed)
+        changed = _changed(signatures, known)
+        for arrival in self._new(changed, known) if changed else ():
+            if not arrival.is_followed:  # The cursor is then saved with the last load, and needs no write.
+                self._move_cursor({batch: own for batch, own in changed.items() if batch != arrival.source})
+            yield arrival
+        self._move_cursor(changed)
+
+    def _move_cursor(self, changed: Mapping[str, str]) -> None:
+        """Past all but those of the `changed` files that have not been saved since."""
+        waiting = changed and _changed(changed, self._store.sources(self._writer.table, changed))
+        self.cursor = None if self._listing is None else self._listing.cursor(waiting)
 
     def _new(self, changed: Mapping[str, str], known: Mapping[str, SourceVersion]) -> Iterator[Arrival]:
         found, touched = [], dict[str, SourceVersion]()
