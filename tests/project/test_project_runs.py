@@ -113,7 +113,11 @@ def test_a_discarded_night_is_not_an_empty_one(shop, fault):
     shop.send(2)
     assert not shop.check()
     shop.project.discard("orders")
-    assert shop.project["orders"].weights.to_series().tolist() == [1, 0, 1]
+    for number in range(3, 20):
+        shop.send(number)
+    shop.check()
+    assert shop.project["orders"].weights.to_series().tolist() == [1, 0, *[1] * 18]
+    assert shop.project["orders"].anomalies(metrics="rows").empty
 
 
 @pytest.mark.parametrize("has_key", [True, False])

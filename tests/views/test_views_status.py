@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from click.testing import CliRunner
 from status_helpers import CONFIG, load, night, small_project
-from store_helpers import day, save
+from store_helpers import day, result, save
 from view_helpers import refresh, send, settle, started
 
 import dqlab
@@ -244,3 +244,19 @@ def test_nights_of_many_loads_do_not_crowd_out_a_failure(blank, tmp_path, monkey
     blank.export(tmp_path / "status.html")
     nights = (data := data_of(tmp_path / "status.html"))["nights"].values()
     assert [one["first"] in data["rules"] and "of 20 loads" in one["night"] for one in nights] == [True] * 8
+
+
+def test_a_night_in_one_line_keeps_text_as_text(blank, tmp_path, monkeypatch):
+    monkeypatch.setattr(offline, "MOST_IN_FULL", 0)
+    for batch in ("a", "<i>b"):
+        save(blank.store, batch, "failed", results=[result("<u>")])
+    blank.export(tmp_path / "status.html")
+    [shown] = data_of(tmp_path / "status.html")["nights"].values()
+    assert "&lt;i&gt;b (1 of 2 loads): &lt;u&gt;. 2 of 9 rows break it." in shown["night"]
+
+
+def test_a_night_opens_at_a_rule_that_was_judged(blank, tmp_path):
+    save(blank.store, "a", results=[result("skipped", "not evaluated"), result("judged", "passed")])
+    blank.export(tmp_path / "status.html")
+    data = data_of(tmp_path / "status.html")
+    assert "judged" in data["rules"][data["nights"]["2026-01-01 orders"]["first"]]["rule"]

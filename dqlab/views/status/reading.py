@@ -41,13 +41,9 @@ class Night(NamedTuple):
 
     @property
     def first_rule(self) -> str:
-        """The first that did not pass, or else the size, which has a band to show."""
-        results = self.results
-        ranks = {
-            key: (one.status == PASSED, one.status == PASSED and one.low is None)
-            for key, one in results.items()
-        }
-        return min(ranks, key=ranks.__getitem__, default="")
+        """The first that is broken, or else the size, which has a band to show."""
+        passed = {key: one.low is None for key, one in self.results.items() if one.status == PASSED}
+        return next(iter([*self.broken, *sorted(passed, key=passed.__getitem__), *self.results]), "")
 
 
 def rule_key(load: int, place: int) -> str:
