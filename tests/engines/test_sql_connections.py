@@ -17,8 +17,10 @@ import pyarrow as pa
 import pytest
 import sqlalchemy
 from adbc_driver_postgresql import dbapi as adbc
+from click.testing import CliRunner
 
 import dqlab
+from dqlab.cli import main
 from dqlab.engines.sql.session import Session
 
 only_postgres = pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
@@ -159,8 +161,8 @@ def test_a_missing_right_and_a_lost_connection(sandbox):
             f"select pg_terminate_backend(pid, 5000) from pg_stat_activity where usename = '{role}'"
         )
         sandbox.execute(f"alter role {role} nologin")
-        for failed in ("read from", "connect to"):
-            with pytest.raises(dqlab.Error, match=f"Cannot {failed} postgresql://127") as lost:
+        for _ in range(2):
+            with pytest.raises(dqlab.Error, match="Cannot read from postgresql://127") as lost:
                 dq.findings()
         assert (dq.revision, dq.metric("sum", "net")) == (revision, 16)
         assert "hunter2" not in f"{denied.value} {lost.value} {db!r} {lost.value.__cause__}"
@@ -269,3 +271,25 @@ def test_a_session_that_spells_times_in_its_own_way(sandbox):
     table = sandbox.db.query("select timestamptz '02.03.2024 10:00' as at, interval '1 day' as took")
     assert table.to_frame().iloc[0].tolist() == [pd.Timestamp("2024-03-02 01:00Z"), pd.Timedelta(days=1)]
     assert sandbox.connection.execute("show datestyle").fetchall() == [("German, DMY",)]
+
+
+@only_postgres
+def test_an_engine_connects_anew_without_a_logged_failure(sandbox, caplog):
+    sandbox.load("orders", ORDERS)
+    engine = sqlalchemy.create_engine(sandbox.url, connect_args={"application_name": "lost"})
+    table = dqlab.connect(engine)["orders"]
+    sandbox.execute(
+        "select pg_terminate_backend(pid, 5000) from pg_stat_activity where application_name = 'lost'"
+    )
+    with pytest.raises(dqlab.Error, match="Cannot read"):
+        table.count()
+    assert (table.count(), caplog.messages) == (8, [])
+    engine.dispose()
+
+
+@only_postgres
+def test_a_command_cannot_write(sandbox):
+    table = sandbox.load("orders", ORDERS)
+    query = "delete from orders; commit; select 1"
+    result = CliRunner().invoke(main, ["report", query, "--connection", sandbox.url])
+    assert ("read-only" in result.output, table.count()) == (True, 8)

@@ -33,11 +33,10 @@ class Session:
         self.files: list[Path] = []
         self._limit: MemoryLimit | None = None
         self._close: Callable[[], object] = lambda: None
-        self._connection, self._is_closed, self._folder = database, False, folder
-        self._address = os.fspath(database) if isinstance(database, str | os.PathLike) else None
-        if self._address is not None:
-            self.name, self._secrets = split_url(self._address)
-            self._open(self._address)
+        self._connection, self._is_closed = database, False
+        self._is_own = isinstance(database, str | os.PathLike)
+        if isinstance(database, str | os.PathLike):
+            self._open(os.fspath(database), folder)
         self._driver: object = None
         self._is_fragile = False
         self._lock, self._transaction = threading.RLock(), contextlib.ExitStack()
@@ -45,9 +44,10 @@ class Session:
         with self._reporting(), snapshots.driver_of(self._connection) as driver:
             self.dialect, self.is_adbc = snapshots.dialect_of(driver), postgres.is_adbc(driver)
 
-    def _open(self, address: str) -> None:
+    def _open(self, address: str, folder: Path) -> None:
+        self.name, self._secrets = split_url(address)
         try:
-            opened = connecting.connect(address, self._folder)
+            opened = connecting.connect(address, folder)
         except errors.BadValue as cause:
             raise errors.DatabaseProblem(f"Cannot connect to {scrub(self.name)}: {cause}") from None
         self._connection, self.files = opened.connection, opened.files
@@ -96,31 +96,21 @@ class Session:
         self._is_fragile = self._transaction.enter_context(snapshots.read_only(driver, self.dialect))
 
     def _driver_here(self, stack: contextlib.ExitStack) -> object:
-        if self._second is not None and self._second.is_needed and not _is_lost(self._second.driver):
+        if self._second is not None and self._second.is_needed and not snapshots.is_lost(self._second.driver):
             return self._second.driver
         driver = stack.enter_context(snapshots.driver_of(self._connection))
-        if _is_lost(driver):
-            self._reopen()
-            driver = stack.enter_context(snapshots.driver_of(self._connection))
+        if snapshots.is_lost(driver):
+            raise errors.DatabaseProblem(f"The connection to {self.name} is lost or closed. Connect again.")
         if self._second is not None:
             self._second = self._second.following(driver)
         return driver
-
-    def _reopen(self) -> None:
-        """So a dashboard outlives a restart of the server."""
-        if self._address is None:
-            raise errors.DatabaseProblem(f"The connection to {self.name} is lost or closed. Connect again.")
-        lost = self._connection
-        self._open(self._address)
-        # Closing would try to roll back, and SQLAlchemy would log that failure.
-        postgres.quietly(getattr(lost, "invalidate"))  # noqa: B009
 
     def serve_other_threads(self, table: "DatabaseTable") -> None:
         """From now on they use a second connection, if that finds as many rows in the table.
 
         It may not, as for a temporary table. They then go on sharing the user's own.
         """
-        if self._address is not None or postgres.is_instance(self._connection, "sqlalchemy.Engine"):
+        if self._is_own or postgres.is_instance(self._connection, "sqlalchemy.Engine"):
             return
         with self._lock, contextlib.suppress(errors.DatabaseProblem), self._reporting():
             with self.snapshot():
@@ -146,11 +136,13 @@ class Session:
         """A result that is known to be small. It needs no cursor, so PostgreSQL may work in parallel."""
         with self.snapshot(), self._reporting():
             try:
-                return self._run(partial(reader.whole, self._driver, self._checked(query)))
+                found = self._run(partial(reader.whole, self._driver, self._checked(query)))
             except Exception:
                 if not (self._limit and self._limit.raised()):
                     raise
-            return self.fetch(query)
+                return self.fetch(query)
+            with self.in_little_memory(0):  # DuckDB lets go of the columns that it has read.
+                return found
 
     def records(self, query: exp.Expression) -> list[tuple[object, ...]]:
         """`fetch`, as Python's values."""
@@ -198,8 +190,3 @@ class Session:
                 raise KeyboardInterrupt from None
             said = brief(Exception(scrub(str(cause), self._secrets)))
             raise errors.DatabaseProblem(f"Cannot read from {self.name}: {said}.") from None
-
-
-def _is_lost(driver: object) -> bool:
-    """Only psycopg tells."""
-    return bool(getattr(driver, "closed", False))

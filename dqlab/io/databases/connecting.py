@@ -43,7 +43,7 @@ class Opened(NamedTuple):
 
 
 def connect(url: str, folder: Path = Path()) -> Opened:
-    """A file is opened read-only, with a relative path taken from `folder`. Servers need SQLAlchemy."""
+    """A file or PostgreSQL is opened read-only. A relative path is taken from `folder`."""
     if "://" not in url:
         url = f"{_kind_of(folder / Path(url).expanduser())}:///{url}"
     kind, _, path = url.partition(":///")
@@ -59,6 +59,8 @@ def connect(url: str, folder: Path = Path()) -> Opened:
         sqlalchemy = importlib.import_module("sqlalchemy")
         # With no pool, closing the connection closes the driver's.
         server = sqlalchemy.create_engine(_with_driver(url), poolclass=sqlalchemy.NullPool).connect()
+        if server.dialect.name == "postgresql":
+            server.execution_options(postgresql_readonly=True)
         file = Path((server.engine.url.database or "").removeprefix("file:"))
         return Opened(server, file, server.dialect.identifier_preparer.quote)
     except ImportError as cause:

@@ -219,7 +219,7 @@ def _of_duckdb(connection: "duckdb.DuckDBPyConnection", text: str) -> Iterator[p
         relation = relation.project(", ".join(f"#{at}{cast}" for at, cast in enumerate(casts, 1)))
     # DuckDB has renamed it, and its version is the user's choice.
     fetch = getattr(relation, "to_arrow_reader", None) or relation.fetch_record_batch
-    yield from _of_reader(fetch(_batch_rows(names) * 5), names)
+    yield from _of_reader(fetch(_batch_rows(names) * 2), names)
 
 
 def _of_adbc(connection: "dbapi.Connection", text: str) -> Iterator[pa.RecordBatch]:

@@ -14,6 +14,7 @@ from dqlab.io.databases.postgres import is_instance, quietly
 if TYPE_CHECKING:
     import duckdb
     import psycopg
+    import sqlalchemy
     from adbc_driver_manager import dbapi
 
 DUCKDB, POSTGRES, SQLITE = "duckdb", "postgres", "sqlite"
@@ -39,8 +40,20 @@ def driver_of(connection: object) -> Iterator[object]:
             if isinstance(connection, sqlalchemy.Engine):
                 connection = stack.enter_context(connection.connect())
             assert isinstance(connection, sqlalchemy.Connection)
-            connection = connection.connection.driver_connection
+            stack.callback(_forget_if_lost, connection, driver := connection.connection.driver_connection)
+            connection = driver
         yield connection
+
+
+def is_lost(driver: object) -> bool:
+    """Only psycopg tells."""
+    return bool(getattr(driver, "closed", False))
+
+
+def _forget_if_lost(connection: "sqlalchemy.Connection", driver: object) -> None:
+    """As SQLAlchemy does for its own queries. It then connects anew, and logs no failed rollback."""
+    if is_lost(driver):
+        connection.invalidate()
 
 
 def dialect_of(driver: object) -> str:
