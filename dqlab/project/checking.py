@@ -10,9 +10,10 @@ import numpy as np
 
 from dqlab.common import errors
 from dqlab.project import summaries
+from dqlab.project.checks import unreadable
 from dqlab.project.clock import Clock
 from dqlab.project.details import Details
-from dqlab.project.intake import Intake, read_load, unreadable
+from dqlab.project.intake import Intake, read_load
 from dqlab.project.memory import Memory
 from dqlab.project.plan import TablePlan
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from dqlab.common.types import Json
 from dqlab.project.store import Result, Sample
-from dqlab.validation.results.outcome import FAILED, NOT_EVALUATED, PASSED
-from dqlab.validation.rule import ERROR
+from dqlab.validation.results.outcome import ERROR, FAILED, NOT_EVALUATED, PASSED, WARNED
+from dqlab.validation.rule import WARNING
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ProjectCheck:
             rule=self.sentence,
             kind=self.kind,
             columns=[],
-            severity=ERROR,
+            severity="error",
             status=FAILED if fails else PASSED,
             tested=1,
             failing=int(fails),
@@ -41,21 +41,29 @@ class ProjectCheck:
         )
 
 
+UNCHECKED = "unchecked"
+READABLE = ProjectCheck("readable", "the table must be readable")
+ARRIVAL = ProjectCheck("max_age", "a load must come in time")
+RESENT = ProjectCheck("resent", "a load must not repeat an earlier one")
+HAS_ROWS = ProjectCheck("has_rows", "a load must have rows to judge")
+USUAL_SIZE = ProjectCheck("usual_size", "the row count must be near that of earlier loads")
+USUAL_TIMES = ProjectCheck("usual_times", "the times must follow those of earlier loads")
+USUAL_COLUMNS = ProjectCheck("usual_columns", "the columns of earlier loads must be there, of the same kinds")
+USUAL_SCALE = ProjectCheck("usual_scale", "numbers must be on the scale of earlier loads")
+USUAL_MISSING = ProjectCheck("usual_missing", "missing values must be about as rare as in earlier loads")
+HAS_TIMES = ProjectCheck("has_times", "a load must have its time column")
+SUMMARISED = ProjectCheck("summarised", "a load should join the table's state")
+
+
 def unchecked(demand: str) -> Result:
     """Of a contract. It is saved with each load, so that a verdict always shows what it left out."""
     found = ProjectCheck(UNCHECKED, demand).result("dqlab cannot check this demand.", fails=False)
     return found._replace(fingerprint=f"{UNCHECKED}:{demand}", status=NOT_EVALUATED, tested=0)
 
 
-UNCHECKED = "unchecked"
-READABLE = ProjectCheck("readable", "the table must be readable")
-ARRIVAL = ProjectCheck("max_age", "a load must come in time")
-FIRST_TIME = ProjectCheck("resent", "a load must not repeat an earlier one")
-HAS_ROWS = ProjectCheck("has_rows", "a load must have rows to judge")
-USUAL_SIZE = ProjectCheck("usual_size", "the row count must be near that of earlier loads")
-USUAL_TIMES = ProjectCheck("usual_times", "the times must follow those of earlier loads")
-USUAL_COLUMNS = ProjectCheck("usual_columns", "the columns of earlier loads must be there, of the same kinds")
-USUAL_SCALE = ProjectCheck("usual_scale", "numbers must be on the scale of earlier loads")
-USUAL_GAPS = ProjectCheck("usual_missing", "missing values must be about as rare as in earlier loads")
-HAS_TIMES = ProjectCheck("has_times", "a load must have its time column")
-SUMMARISED = ProjectCheck("summarised", "a load should join the table's state")
+def unreadable(message: str) -> Result:
+    return READABLE.result(message, fails=True)._replace(status=ERROR)
+
+
+def as_warning(result: Result) -> Result:
+    return result._replace(severity=WARNING, status=WARNED if result.status == FAILED else result.status)

@@ -13,18 +13,14 @@ from dqlab.project.clock import Clock
 from dqlab.project.details import Details
 from dqlab.project.history.measures import History, stamp_of
 from dqlab.project.history.tuning import TUNING
-from dqlab.project.judging import Judgement, as_warning, status_of
+from dqlab.project.judging import Judgement, status_of
 from dqlab.project.memory import Memory
 from dqlab.project.plan import TablePlan, key_name
 from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten
 from dqlab.project.spool import Hashes, parts_of
 from dqlab.project.store import ACCEPTED, OPEN, Load, NewLoad, Result, Store, TableWriter
-from dqlab.validation.results.outcome import ERROR, FAILED, WARNED
-
-
-def unreadable(message: str) -> Result:
-    return checks.READABLE.result(message, fails=True)._replace(status=ERROR)
+from dqlab.validation.results.outcome import FAILED, WARNED
 
 
 def read_load(arrival: Arrival, plan: TablePlan, history: History) -> ReadLoad:
@@ -117,7 +113,7 @@ class Intake:
         night = arrival.named or self.clock.wall(self.plan.config.tz)
         new = _record(arrival, night.date(), Details(arrival.where, is_dated=arrival.named is not None))
         self.memory = replace(self.memory, cursor=self.source.cursor)
-        results, state = [unreadable(message)], self.memory.to_bytes()
+        results, state = [checks.unreadable(message)], self.memory.to_bytes()
         self.writer.save(
             self.clock.run, replace(new, message=message), results, state=state, keys=arrival.keys
         )
@@ -144,7 +140,7 @@ class Intake:
         except errors.DatabaseProblem:
             raise
         except errors.Error as cause:
-            results.append(as_warning(checks.SUMMARISED.result(str(cause), fails=True)))
+            results.append(checks.as_warning(checks.SUMMARISED.result(str(cause), fails=True)))
             return None
 
     def _night(self, load: ReadLoad, results: list[Result]) -> tuple[dt.date, Details]:

@@ -62,11 +62,11 @@ class Judgement:
             found.append(checks.HAS_ROWS.result(NOTHING_JUDGED, fails=True))
         if problem := self.load.time_problem:
             lacking = checks.HAS_TIMES.result(problem, fails=True)
-            found.append(lacking if self.plan.rules else as_warning(lacking))
+            found.append(lacking if self.plan.rules else checks.as_warning(lacking))
         if self.plan.config.history == "ignore":
             return found
         is_soft = self.plan.config.history == WARNING or not self.plan.rules
-        return found + [as_warning(one) if is_soft else one for one in self._against_history()]
+        return found + [checks.as_warning(one) if is_soft else one for one in self._against_history()]
 
     @cached_property
     def original(self) -> Load | None:
@@ -163,7 +163,7 @@ class Judgement:
         else:
             said = f"It has the same rows as {self.original.batch}." if self.original else "Its rows are new."
             found = [
-                checks.FIRST_TIME.result(said, fails=bool(self.original)) if load.rows else None,
+                checks.RESENT.result(said, fails=bool(self.original)) if load.rows else None,
                 size.of_increment(extent, earlier, is_cut_by_runs=self.source.is_cut_by_runs),
                 timing.of_increment(extent, load.stamps, earlier),
             ]
@@ -176,7 +176,3 @@ class Judgement:
         ]
         for profile in load.measures.profiles:
             yield from columns.results(profile, self.history, {str(label) for key in keys for label in key})
-
-
-def as_warning(result: Result) -> Result:
-    return result._replace(severity=WARNING, status=WARNED if result.status == FAILED else result.status)

@@ -104,8 +104,8 @@ class Validate(WholeOrBatch):
         self.note_file("rules", rules)
         if isinstance(rules, list):
             rules = [serialization.from_plain(one) if isinstance(one, Mapping) else one for one in rules]
-        suite = Suite.load(rules) if isinstance(rules, str | os.PathLike) else Suite(rules)
-        self.rules, self._unchecked = tuple(suite), suite.unchecked
+        stated = Suite.load(rules) if isinstance(rules, str | os.PathLike) else rules
+        self.rules, self._unchecked = rules_in(stated), stated.unchecked if isinstance(stated, Suite) else ()
         given = {
             name: own.with_keys(own.schema.keys).table.to_frame()
             for name, own in in_memory.bound_tables(self.rules).items()

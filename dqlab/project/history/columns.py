@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Sequence
 import numpy as np
 
 from dqlab.common import display
-from dqlab.project.checks import USUAL_COLUMNS, USUAL_GAPS, USUAL_SCALE, ProjectCheck
+from dqlab.project.checks import USUAL_COLUMNS, USUAL_MISSING, USUAL_SCALE, ProjectCheck
 from dqlab.project.history.measures import History, Profile
 from dqlab.project.history.tuning import TUNING
 from dqlab.project.store import Result
@@ -20,7 +20,7 @@ def results(load: Profile, history: History, keys: Collection[str]) -> Iterator[
         return
     yield _result(USUAL_COLUMNS, dict(_changed(load, history)), "They are.")
     if len(earlier) >= TUNING.fewest_loads:
-        yield _result(USUAL_GAPS, dict(_emptier(load, earlier)), "They are.")
+        yield _result(USUAL_MISSING, dict(_emptier(load, earlier)), "They are.")
     if len(earlier) >= TUNING.fewest_for_scale:
         yield _result(USUAL_SCALE, dict(_rescaled(load, earlier, keys)), "They are.")
 
