@@ -43,7 +43,7 @@ class ProjectCheck:
 
 UNCHECKED = "unchecked"
 READABLE = ProjectCheck("readable", "the table must be readable")
-ARRIVAL = ProjectCheck("max_age", "a load must come in time")
+MAX_AGE = ProjectCheck("max_age", "a load must come in time")
 RESENT = ProjectCheck("resent", "a load must not repeat an earlier one")
 HAS_ROWS = ProjectCheck("has_rows", "a load must have rows to judge")
 USUAL_SIZE = ProjectCheck("usual_size", "the row count must be near that of earlier loads")

@@ -10,7 +10,7 @@ import pandas as pd
 from dqlab.baselines.calendar import WEEKDAYS
 from dqlab.common import display
 from dqlab.common.types import TimeLike
-from dqlab.project.checks import ARRIVAL
+from dqlab.project.checks import MAX_AGE
 from dqlab.project.history.measures import day_of, stamp_of
 from dqlab.project.reading import ReadLoad
 from dqlab.project.store import Result, Run, Store
@@ -71,7 +71,7 @@ class Clock:
         age = max(self.now(zone) - pd.Timestamp(came), pd.Timedelta(0))
         told = display.duration(age.ceil("min" if age < pd.Timedelta(days=3) else "h"))
         message = f"No load has come for {told}, and max_age is {display.duration(max_age.length)}."
-        return ARRIVAL.result(message, fails=due < self.now(zone))
+        return MAX_AGE.result(message, fails=due < self.now(zone))
 
 
 def _time_off(

@@ -55,25 +55,23 @@ def short_names(columns: Sequence[ColumnKey], most: int = 40) -> list[str]:
     shortened = {name: text for group in alike.values() for name, text in _told_apart(group, most).items()}
     seen = Counter(shortened.values())
     return [
-        text if seen[text] == 1 else _cut(text, most - len(place := f" #{at + 1}")) + place
+        text if seen[text] == 1 else display.cut(text, most - len(place := f" #{at + 1}")) + place
         for at, text in enumerate(map(shortened.__getitem__, whole))
     ]
 
 
 def _told_apart(alike: list[str], most: int) -> dict[str, str]:
     if len(alike) == 1:
-        return {alike[0]: _cut(alike[0], most)}
+        return {alike[0]: display.cut(alike[0], most)}
     letters = takewhile(lambda pair: pair[0] == pair[1], zip(min(alike), max(alike), strict=False))
     shared = "".join(letter for letter, _ in letters)
     # From the start of the word in which they part, if that is near.
     start = max(max(map(shared.rfind, " _-./")) + 1, len(shared) - most // 4)
     room = min(max(map(len, alike)) - start, most * 3 // 5)
     head = shared[: most - room - 1]
-    return {name: name if len(name) <= most else f"{head}…{_cut(name[start:], room)}" for name in alike}
-
-
-def _cut(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+    return {
+        name: name if len(name) <= most else f"{head}…{display.cut(name[start:], room)}" for name in alike
+    }
 
 
 def meaning(word: str) -> str:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 PAGE_NIGHTS, LEAD_IN = 42, 21
 MOST_LOADS = 24
 # Their messages and figures tell only of sizes and of the clock.
-_FREE_OF_VALUES = (checks.USUAL_SIZE.kind, checks.ARRIVAL.kind, checks.HAS_ROWS.kind)
+_FREE_OF_VALUES = (checks.USUAL_SIZE.kind, checks.MAX_AGE.kind, checks.HAS_ROWS.kind)
 
 
 class Night(NamedTuple):
