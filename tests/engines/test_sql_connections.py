@@ -27,6 +27,16 @@ only_postgres = pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
 ORDERS = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=8, freq="D"), "net": [1.0, 3.0] * 4})
 
 
+@pytest.fixture
+def ctrl_c():
+    """Presses it soon. A shell's background job starts with the signal ignored."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+    yield timer.start
+    timer.cancel()
+    signal.signal(signal.SIGINT, before)
+
+
 def open_transactions(sandbox):
     query = "select count(*) from pg_stat_activity where state <> 'idle' and pid <> pg_backend_pid()"
     return sandbox.connection.execute(f"{query} and backend_type = 'client backend'").fetchone()[0]
@@ -134,13 +144,13 @@ def test_one_call_sees_one_snapshot(sandbox, monkeypatch, connect, autocommit):
         assert 8 < rows == dq.metric("rows") < 8 + len(writes)
 
 
-def test_ctrl_c_cancels_the_query(sandbox):
-    endless = "with recursive n(i) as (select 1 union all select i + 1 from n) select max(i) as i from n"
-    timer = threading.Timer(0.3, os.kill, (os.getpid(), signal.SIGINT))
+def test_ctrl_c_cancels_the_query(sandbox, ctrl_c):
+    last = 3_000_000 if sandbox.dialect == "duckdb" else 200_000_000  # About a minute.
+    steps = f"with recursive n(i) as (select 1 union all select i + 1 from n where i < {last})"
     started = time.monotonic()
-    timer.start()
+    ctrl_c()
     with pytest.raises(KeyboardInterrupt):
-        sandbox.db.query(endless).dq.profile()
+        sandbox.db.query(f"{steps} select max(i) as i from n").dq.profile()
     assert time.monotonic() - started < 10
     sandbox.execute("begin", "commit")
     assert sandbox.load("orders", ORDERS).count() == 8
@@ -236,7 +246,7 @@ def test_a_missing_driver_is_named(monkeypatch, missing):
 
 
 @pytest.mark.parametrize("driver", ["duckdb", "duckdb through adbc", "psycopg", "adbc"])
-def test_uncommitted_work_survives_ctrl_c(request, driver):
+def test_uncommitted_work_survives_ctrl_c(request, driver, ctrl_c):
     import adbc_driver_duckdb.dbapi
 
     slow = "select sum(hash(a.n + b.n)) as n from numbers a, numbers b where b.n < 40"
@@ -250,9 +260,10 @@ def test_uncommitted_work_survives_ctrl_c(request, driver):
         own.execute("create temp table numbers as select n from generate_series(1, 300000) g(n)")
         table = dqlab.connect(connection).query(slow)
         assert table.columns
-        threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
+        end = time.monotonic() + 30
+        ctrl_c()
         with pytest.raises(KeyboardInterrupt):  # noqa: PT012
-            while True:
+            while time.monotonic() < end:
                 table.to_frame()
         assert own.execute("select count(*) from numbers").fetchall() == [(300000,)]
 

@@ -18,6 +18,7 @@ from dqlab.engines.sql.compressed import compressed
 from dqlab.engines.sql.grouping import Groups
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.windows import WindowKey, window_key
+from dqlab.io.databases.snapshots import DUCKDB
 from dqlab.summaries.by_cell import CellSummary, cell_need
 from dqlab.summaries.cells import Layout, distinct_cells, placement
 from dqlab.summaries.column import COLUMN, ColumnSummary, all_missing
@@ -74,7 +75,9 @@ class TableSummaries:
                 found[need] = compressed(way())
             else:
                 streamed.append(need)
-        for together in _passes({need: self._most_counts(need) for need in streamed}):
+        is_duckdb = self._table.database.dialect == DUCKDB
+        most = tuning.MOST_COUNTS_IN_A_DUCKDB_PASS if is_duckdb else tuning.MOST_COUNTS_IN_A_PASS
+        for together in _passes({need: self._most_counts(need) for need in streamed}, most):
             self._release_memory()
             found |= streaming.summaries_of(self._table, self._rows, together)
             found |= {need: compressed(found[need]) for need in together}
@@ -247,12 +250,12 @@ def _sharing(sizes: dict[ColumnKey, float]) -> list[list[ColumnKey]]:
     return queries
 
 
-def _passes(sizes: dict[SummaryRequest, int]) -> list[list[SummaryRequest]]:
+def _passes(sizes: dict[SummaryRequest, int], most: int) -> list[list[SummaryRequest]]:
     """As few passes as keep the counts of each within the limit."""
     passes: list[list[SummaryRequest]] = []
     held = math.inf
     for need, size in sizes.items():
-        if (held := held + size) > tuning.MOST_COUNTS_IN_A_PASS and (size or not passes):
+        if (held := held + size) > most and (size or not passes):
             passes.append([])
             held = size
         passes[-1].append(need)

@@ -16,5 +16,6 @@ PROBED_ROWS, NEARLY_DISTINCT, MOST_SHARED_GROUPS = 20_000, 0.9, 4_000
 QUARTER_SECONDS, MOST_QUARTERS = 900, 2_000_000
 # A column's counts by window take up to 48 bytes each, and beyond a megabyte they are kept compressed.
 MOST_PLAIN_COUNTS = 20_000
-# Streamed columns share a pass up to so many counts by window, which take about 70 MB to merge.
-MOST_COUNTS_IN_A_PASS = 800_000
+# Streamed columns share a pass up to so many counts by window, which take about 150 MB to merge. DuckDB takes
+# room in the same process, and its passes are cheap.
+MOST_COUNTS_IN_A_PASS, MOST_COUNTS_IN_A_DUCKDB_PASS = 1_250_000, 400_000
