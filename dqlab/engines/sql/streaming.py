@@ -5,6 +5,7 @@ from collections.abc import Collection, Generator, Sequence
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from dqlab.common import errors, parallel
 from dqlab.engines.accumulator import Accumulator, add_block, totals_of, unpacked
@@ -62,6 +63,7 @@ def summaries_of(table: DatabaseTable, rows: int, needs: Sequence[SummaryRequest
         for block in blocks:
             add_block(in_row_ranges(block, size, before) if size else block, built_in)
             before += block.length
+            pa.system_memory_pool().release_unused()  # NumPy allocates there too.
             for need in list(users):
                 if failure := parallel.attempt(partial(users[need].scan, block)):
                     found[need] = failure

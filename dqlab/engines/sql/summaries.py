@@ -85,10 +85,10 @@ class TableSummaries:
         return found
 
     def _most_counts(self, need: SummaryRequest) -> int:
-        """How many value counts a column's summary by window can have. Other summaries count as none."""
+        """How many value counts a column's summary by window can have. Others count as one."""
         key = self._window_keys.get(layout) if (layout := need.scanner.layout) else None
         if key is None or len(need.columns) != 1:
-            return 0
+            return 1
         return min(len(key.keys) * Resolution.for_cells(len(key.keys)).exact_values, self._rows)
 
     def _release_memory(self) -> None:
@@ -255,7 +255,7 @@ def _passes(sizes: dict[SummaryRequest, int], most: int) -> list[list[SummaryReq
     passes: list[list[SummaryRequest]] = []
     held = math.inf
     for need, size in sizes.items():
-        if (held := held + size) > most and (size or not passes):
+        if (held := held + size) > most:
             passes.append([])
             held = size
         passes[-1].append(need)
