@@ -15,7 +15,7 @@ from dqlab import rules
 from dqlab.engines.sql import tuning
 from dqlab.io.databases import reader
 from dqlab.validation.checks import KINDS
-from dqlab.validation.executor.database import stamps, windows
+from dqlab.validation.executor.database import run, stamps, windows
 
 
 def fetched(table):
@@ -141,6 +141,18 @@ def test_statistics_of_windows_and_clocks_hold_no_whole_column(sandbox, monkeypa
     ]
     report = assert_as_in_memory(dqlab.Suite(chosen), sandbox.load("t", frame))
     assert set(report.plan.to_frame()["method"]) == {"summaries"}
+
+
+@pytest.mark.parametrize("sandbox", ["duckdb"], indirect=True)
+def test_a_large_column_is_gathered_only_if_its_summary_leaves_the_verdict_open(sandbox, monkeypatch):
+    monkeypatch.setattr(run, "_EXACT_BYTES", 1_000)
+    table = sandbox.db.query("select range + 0.5 as x from range(400001)")
+    report = dqlab.Suite([rules.metric("median", "x", high=high) for high in (3e5, 200_000.4)]).validate(
+        table
+    )
+    assert report.to_frame()["status"].tolist() == ["passed", "failed"]
+    assert ["approximate" in message for message in report.to_frame()["message"]] == [True, False]
+    assert report.plan.to_frame()["method"].tolist() == ["summaries", "gathered"]
 
 
 def test_a_gap_finer_than_the_known_times_is_not_guessed(sandbox, monkeypatch):

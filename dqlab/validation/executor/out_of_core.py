@@ -88,6 +88,7 @@ class Run:
 
     For a Dask dataframe, `hashes` has the `identities` of each rule's failing rows.
     `gathered` lists the rules whose columns were held, as all are unless it works `in_blocks`.
+    Columns larger than `exact_bytes` are not held merely to make the figure of a sure verdict exact.
     """
 
     def __init__(
@@ -99,6 +100,7 @@ class Run:
         *,
         in_blocks: bool = True,
         shared_bytes: int | None = None,
+        exact_bytes: float = math.inf,
     ) -> None:
         self._source, self.outcomes, self.hashes = source, dict[Rule, Outcome](), dict[Rule, np.ndarray]()
         self.gathered: list[Rule] = []
@@ -126,11 +128,14 @@ class Run:
         for rule, marked in zip(local, self.found.states, strict=True):
             if marked is not None:
                 self._add_marks(rule, marked)
-        guesses: dict[Rule, Outcome] = {}
         for rule in rules:
             if in_memory.absent_from(context, rule) or rule in summed:
                 outcome, is_sure = _of_summaries(rule, parts)
-                (self.outcomes if is_sure else guesses)[rule] = outcome
+                size = sum(self.found.sizes.get(context.locate(label), 0) for label in rule._inputs)
+                if is_sure:
+                    self.outcomes[rule] = outcome
+                elif outcome.status not in (NOT_EVALUATED, ERROR) and size > min(exact_bytes, most_bytes):
+                    self.outcomes[rule] = messages.as_approximate(outcome)
         for keys, group in _passes(
             [rule for rule in rules if rule not in self.outcomes],
             context,
@@ -138,7 +143,7 @@ class Run:
             shared_bytes or _SHARED_BYTES,
         ):
             if (size := sum(self.found.sizes[key] for key in keys)) > most_bytes:
-                self.outcomes |= {rule: _too_large(rule, size, guesses.get(rule)) for rule in group}
+                self.outcomes |= {rule: _too_large(rule, size) for rule in group}
             else:
                 self._add_gathered(group, keys)
 
@@ -224,9 +229,7 @@ def _passes(
     return passes
 
 
-def _too_large(rule: Rule, size: int, guess: Outcome | None) -> Outcome:
-    if guess is not None and guess.status not in (NOT_EVALUATED, ERROR):
-        return messages.as_approximate(guess)
+def _too_large(rule: Rule, size: int) -> Outcome:
     return unjudged(
         rule,
         f"This rule needs its columns in one place. They take {size / 2**20:,.0f} MB, and the limit is "

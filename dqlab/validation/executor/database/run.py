@@ -37,6 +37,8 @@ from dqlab.validation.sql.translation import ODD_VALUES, exact_condition
 
 # Gathered rules share a fetch while their columns are no larger. Judging takes several times as much.
 _SHARED_BYTES = 32 * 2**20
+# The exact figure of a column of two million numbers takes about 150 MB to find.
+_EXACT_BYTES = 16 * 2**20
 
 
 class DatabaseRun:
@@ -252,7 +254,15 @@ class DatabaseRun:
         typed = [label for rule in rules for label in (*rule._labels_needed, *rule._check.stated_kinds)]
         [empty] = table.batches(table.select_values().limit(0))
         blank, source = reading.block_of(empty, self._blank), reading.NamedColumns(table, typed)
-        return Run(rules, source, blank, most_bytes, in_blocks=False, shared_bytes=_SHARED_BYTES)
+        return Run(
+            rules,
+            source,
+            blank,
+            most_bytes,
+            in_blocks=False,
+            shared_bytes=_SHARED_BYTES,
+            exact_bytes=_EXACT_BYTES,
+        )
 
     def _note(self, rule: Rule, checked: Rule, run: Run) -> None:
         if checked in run.gathered:
