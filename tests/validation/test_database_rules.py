@@ -258,6 +258,17 @@ def test_declared_keys_are_suggested_and_no_table_refers_to_its_own_key(sandbox,
     assert set(links_in(suite)) == {("primary_key", "code"), ("foreign_key", "boss")}
 
 
+@pytest.mark.parametrize("sandbox", ["duckdb"], indirect=True)
+def test_a_count_merged_from_thinned_groups_sets_no_bound_that_the_rows_break(sandbox):
+    table = sandbox.db.query(
+        "select timestamp '2025-01-01' + to_minutes(a.range) as ts, 's' || b.range as station "
+        "from range(100000) a, range(10) b"
+    )
+    suite = dqlab.DataQuality(table, by="station").suggest()
+    [rule] = [rule for rule in suite if rule.parameters.get("metric") == "distinct"]
+    assert rule.parameters["low"] <= 1_440 / 4
+
+
 def test_accepted_rules_are_saved_with_their_report(orders, tmp_path):
     dq = orders.dq.accept([*ROW_RULES, rules.foreign_key("shop", orders.database["shops"], "name")])
     assert not dq.validate().passed

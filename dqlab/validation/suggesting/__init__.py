@@ -9,6 +9,7 @@ import numpy as np
 from dqlab.common import arguments, display, errors, parallel, progress
 from dqlab.common.types import TableLike
 from dqlab.detectors.guard import Failure, Guard
+from dqlab.engines.sql.cache import table_behind
 from dqlab.metrics.scoped import by_cell_or_failure
 from dqlab.state.options import AUTO
 from dqlab.state.state import State
@@ -182,7 +183,9 @@ def _gathered(study: TrainingHistory, steps: list[_Step]) -> list[RuleCandidate]
             found.extend(step[1])
         return found, guard.failures
 
-    threads = parallel.thread_count() if study.state.schema.rows >= _ROWS_FOR_THREADS else 1
+    # A database answers only the thread that holds its snapshot, and another would wait for ever.
+    is_shared = study.state.schema.rows >= _ROWS_FOR_THREADS and table_behind(study.state.store) is None
+    threads = parallel.thread_count() if is_shared else 1
     done = dict(
         one for _, one in zip(progress.steps(steps), parallel.each(run, steps, threads=threads), strict=True)
     )

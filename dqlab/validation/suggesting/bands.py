@@ -165,7 +165,12 @@ def level(
 def variety(study: TrainingHistory, key: ColumnKey) -> Iterator[RuleCandidate]:
     """The least is a quarter of the usual, as the rule also judges batches of a third of the usual size."""
     windows = study.by_window(key)
-    distinct = np.where(windows.present > 0, distinct_in(windows), np.nan)[:-1]
+    counted = distinct_in(windows)
+    if study.context.source is None:
+        # Merged from thinned groups, a count can be several times too high, and no row can correct it.
+        found = study.history.parts.measure(MetricRequest(BUILT_IN["distinct"], (key,)))
+        counted = np.minimum(counted, np.asarray(found.values, float) - np.nan_to_num(found.errors))
+    distinct = np.where(windows.present > 0, counted, np.nan)[:-1]
 
     @functools.cache
     def at_least(low: int) -> Rule:
