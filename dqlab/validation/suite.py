@@ -59,7 +59,7 @@ class Suite(display.Result):
 
     __slots__ = ("_files", "_remarks", "_rules", "_unchecked")
 
-    def __init__(self, rules: Iterable[Rule] | Rule = ()) -> None:
+    def __init__(self, rules: Iterable[Rule | Iterable[Rule]] | Rule = ()) -> None:
         self._rules = rules_in(rules)
         parts = rules if isinstance(rules, list | tuple) else [rules]
         demands = (one for part in parts if isinstance(part, Suite) for one in part.unchecked)
