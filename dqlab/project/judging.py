@@ -57,7 +57,8 @@ class Judgement:
 
     def results(self) -> list[Result]:
         report = self._report()
-        found = [*results_of(report), *map(checks.unchecked, self.plan.unchecked)]
+        found = results_of(report, key=self.source.row_key)
+        found += map(checks.unchecked, self.plan.unchecked)
         if self.plan.rules and report.judged_nothing and not self._may_be_empty:
             found.append(checks.HAS_ROWS.result(NOTHING_JUDGED, fails=True))
         if problem := self.load.time_problem:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.project.checks import UNCHECKED
-from dqlab.project.store import OPEN, Load, Result, Run
+from dqlab.project.store import OPEN, Load, Result, Run, Sample
 from dqlab.validation.results import formats
 from dqlab.validation.results.outcome import ERROR, FAILED, WARNED
 
@@ -153,8 +153,9 @@ class RunReport(display.Result):
         load, rules = judged.load, []
         for one in judged.results:
             found = {name: value for name, value in one._asdict().items() if name != "sample"}
-            values, rows = (one.sample.values, one.sample.positions) if one.sample else ([], [])
-            rules.append(found | {"values": values, "positions": rows})
+            sample = one.sample or Sample([], [], [], [])
+            positions = sample.positions if sample.key is None else []
+            rules.append(found | {"values": sample.values, "positions": positions, "keys": sample.row_keys()})
         own = {"batch": load.batch, "status": load.status, "night": load.night.isoformat(), "rows": load.rows}
         return own | {"is_new": self._is_new(load), "rules": rules}
 
@@ -239,13 +240,14 @@ class RunReport(display.Result):
 
 
 def _told(result: Result) -> str:
-    """Its message, with the first offending values and rows. Rows count from 0, as in a frame."""
+    """Its message, with the first offending values and rows. Positions count from 0, as in a frame."""
     if (sample := result.sample) is None:
         return result.message
-    rows = ", ".join(map(str, sample.positions[:_SHOWN_ROWS])) + (
-        ", …" if result.failing > _SHOWN_ROWS else ""
-    )
+    keys = [" and ".join(f"{name} = {value}" for name, value in key.items()) for key in sample.row_keys()]
+    named = list(map(str, sample.positions)) if sample.key is None else keys
+    more = ", …" if result.failing > _SHOWN_ROWS else ""
+    rows = f" Rows: {', '.join(named[:_SHOWN_ROWS])}{more}" if named else ""
     own = [name for name in sample.columns if name in map(str, result.columns)]
     lead = f"Values of {', '.join(own)}" if len(own) > 1 else "Values"
     values = f" {lead}: {'; '.join(sample.values)}." if any(sample.values) else ""
-    return f"{result.message}{values} Rows: {rows}"
+    return f"{result.message}{values}{rows}"

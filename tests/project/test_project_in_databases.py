@@ -1,5 +1,6 @@
 """A project's tables in all three databases, with the same loads as files for the oracle."""
 
+import json
 from uuid import uuid4
 
 import numpy as np
@@ -192,3 +193,25 @@ def test_a_missing_right_is_an_error_of_that_table(shop, monkeypatch):
     assert ("permission denied" in repr(run), "hunter2" in run.to_json()) == (True, False)
     shop.sandbox.execute(f"grant select on orders to {role}")
     assert (shop.project.check().passed, shop.ids[0]) == (True, 60)
+
+
+@pytest.mark.parametrize(
+    ("declared", "told", "keys"),
+    [("primary key", "Values: -2. Rows: id = 20", [{"id": "20"}]), ("", "Values: -2.", [])],
+)
+def test_failing_rows_are_named_by_key_and_never_by_position(
+    sandbox, tmp_path, monkeypatch, declared, told, keys
+):
+    monkeypatch.setenv("SHOP_URL", sandbox.url)
+    sandbox.execute(
+        f"create table sales (id int {declared}, qty int)", "insert into sales values (10, 1), (20, -2)"
+    )
+    dqlab.Suite([rules.between("qty", 0, 9)]).save(tmp_path / "sales.yaml")
+    (tmp_path / "dqlab.yaml").write_text(
+        f"version: 1\ntables:\n  sales: {{{IN_DATABASE}, rules: sales.yaml}}\n"
+    )
+    run = dqlab.Project.load(tmp_path / "dqlab.yaml").check()
+    assert any(line.endswith(told) for line in repr(run).splitlines())
+    [load] = json.loads(run.to_json())["tables"][0]["loads"]
+    [failed] = [rule for rule in load["rules"] if rule["status"] == "failed"]
+    assert (failed["positions"], failed["keys"]) == ([], keys)

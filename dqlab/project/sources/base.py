@@ -1,7 +1,7 @@
 """The interface of a source of loads, and the source of a table whose loads are passed as frames."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -72,6 +72,11 @@ class LoadSource:
     def is_cut_by_runs(self) -> bool:
         """Whether a load is whatever came between two runs."""
         return False
+
+    @property
+    def row_key(self) -> Sequence[Hashable] | None:
+        """The columns that name a row, which may be none. None if its position does."""
+        return None
 
     def arrivals(self) -> Iterator[Arrival]:
         """What is new or has changed, oldest first. Each is saved before the next is asked for.

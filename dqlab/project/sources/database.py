@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Hashable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import NamedTuple
@@ -67,6 +67,10 @@ class DatabaseSource(LoadSource):
     @property
     def is_cut_by_runs(self) -> bool:
         return not self.is_snapshot
+
+    @property
+    def row_key(self) -> Sequence[Hashable]:
+        return self._table.primary_key or next(iter(self._keys), ())
 
     def arrivals(self) -> Iterator[Arrival]:
         known = self._store.sources(self._writer.table).get(self._name, SourceVersion("", ""))

@@ -33,12 +33,20 @@ class SourceVersion(NamedTuple):
 
 
 class Sample(NamedTuple):
-    """A few failing rows as text, with None for a missing cell, and their first offending `values`."""
+    """A few failing rows as text, with None for a missing cell, and their first offending `values`.
+
+    A database's rows have no lasting positions. The columns of their `key` name them, if there is one.
+    """
 
     columns: Sequence[str]
     positions: Sequence[int]
     rows: Sequence[Sequence[str | None]]
     values: Sequence[str]
+    key: Sequence[str] | None = None
+
+    def row_keys(self) -> list[dict[str, str | None]]:
+        key = {name: self.columns.index(name) for name in self.key or ()}
+        return [{name: row[at] for name, at in key.items()} for row in self.rows if key]
 
 
 class Result(NamedTuple):

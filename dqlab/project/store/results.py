@@ -1,6 +1,7 @@
 """A report as the store keeps it: a result for each rule, with a bounded sample of what broke it."""
 
 import math
+from collections.abc import Hashable, Sequence
 
 import pandas as pd
 
@@ -15,7 +16,9 @@ from dqlab.validation.results.report import Report, outcomes_in, sampled_rows
 SAMPLE_ROWS, SAMPLE_COLUMNS, SAMPLE_VALUES, LONGEST_CELL = 10, 20, 5, 120
 
 
-def results_of(report: Report, *, samples: bool = True) -> list[Result]:
+def results_of(
+    report: Report, *, samples: bool = True, key: Sequence[Hashable] | None = None
+) -> list[Result]:
     """With `samples`, a report on files reads some failing rows again, once for all its rules."""
     outcomes = outcomes_in(report)
     broken = {
@@ -26,7 +29,8 @@ def results_of(report: Report, *, samples: bool = True) -> list[Result]:
     positions = sorted({position for own in broken.values() for position in own})
     rows = sampled_rows(report, positions) if positions else pd.DataFrame()
     return [
-        result_of(one, _sample(one, rows.loc[broken[one]]) if one in broken else None) for one in outcomes
+        result_of(one, _sample(one, rows.loc[broken[one]], key) if one in broken else None)
+        for one in outcomes
     ]
 
 
@@ -57,19 +61,22 @@ def _end(bound: object) -> Json:
     return None if isinstance(bound, float) and math.isinf(bound) else as_json(bound)
 
 
-def _sample(outcome: Outcome, rows: pd.DataFrame) -> Sample:
-    """The rule's own columns are kept before any others, and all stay in the table's order."""
+def _sample(outcome: Outcome, rows: pd.DataFrame, key: Sequence[Hashable] | None) -> Sample:
+    """The key and the rule's own columns are kept before any others, and all stay in the table's order."""
     labels = list(rows.columns)
     own = [at for at, label in enumerate(labels) if label in outcome.rule.columns]
-    kept = sorted(list(dict.fromkeys([*own, *range(len(labels))]))[:SAMPLE_COLUMNS])
+    naming = [at for at, label in enumerate(labels) if label in (key or ())]
+    kept = sorted(list(dict.fromkeys([*naming, *own, *range(len(labels))]))[:SAMPLE_COLUMNS])
+    names = {at: str(labels[at])[:LONGEST_CELL] for at in kept}
     cells = {at: [_cell(str(labels[at]), value) for value in rows.iloc[:, at]] for at in kept}
     offending = zip(*(cells[at] for at in kept if at in own), strict=True)
-    values = dict.fromkeys(", ".join("missing" if one is None else one for one in key) for key in offending)
+    values = dict.fromkeys(", ".join("missing" if one is None else one for one in row) for row in offending)
     return Sample(
-        columns=[str(labels[at])[:LONGEST_CELL] for at in kept],
+        columns=list(names.values()),
         positions=rows.index.tolist(),
         rows=[list(row) for row in zip(*cells.values(), strict=True)],
         values=list(values)[:SAMPLE_VALUES],
+        key=None if key is None else [names[at] for at in naming if at in names],
     )
 
 
