@@ -14,15 +14,20 @@ _WHOLE = 0.95
 _STAMPS_FOR_STEP = 1000
 
 
-def stamps_in(state: State, grid: Grid) -> np.ndarray | None:
-    """The distinct stamps within the windows, if they are still known."""
+def distinct_stamps(state: State) -> np.ndarray | None:
+    """In rising order, if they are still known."""
     try:
         seen = planner.summary_of(state.store, stamps_need(state.layout)).seen.values
     except errors.RowsUnavailable:
         return None
     # Each group's stamps rise already, which a stable sort makes use of and `np.unique` does not.
-    seen = ragged.run_lengths(np.sort(seen, kind="stable"))[0]
-    return seen[grid.place(seen) >= 0]
+    return ragged.run_lengths(np.sort(seen, kind="stable"))[0]
+
+
+def stamps_in(state: State, grid: Grid) -> np.ndarray | None:
+    """The distinct stamps within the windows, if they are still known."""
+    seen = distinct_stamps(state)
+    return None if seen is None else seen[grid.place(seen) >= 0]
 
 
 def covered_shares(stamps: np.ndarray | None, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

@@ -279,3 +279,30 @@ def test_accepted_rules_are_saved_with_their_report(orders, tmp_path):
 def test_plan_takes_only_a_databases_table():
     with pytest.raises(dqlab.Error, match="DataFrame"):
         dqlab.Suite(ROW_RULES).plan(pd.DataFrame())
+
+
+@pytest.mark.parametrize("zone", [None, "UTC"])
+def test_rules_on_the_clock_are_tried_on_the_history_without_the_rows(sandbox, zone):
+    at = pd.Series(pd.date_range("2024-01-01", periods=100 * 24, freq="h", tz=zone))
+    at = at[~(at.dt.day_of_year.isin([20, 45, 70]) & at.dt.hour.between(3, 5))]
+    rows = pd.DataFrame({"at": at, "x": np.random.default_rng(0).normal(size=len(at))})
+    large = dqlab.DataQuality(sandbox.load("t", rows), keep_rows=0)
+    found, expected = (
+        [(one, one.reason, one.evidence) for one in dq.suggest() if one.kind in ("max_gap", "frequency")]
+        for dq in (large, rows.dq)
+    )
+    assert found == expected
+    assert len(found) == 2
+
+
+@pytest.mark.parametrize("name", [None, "at"])
+def test_a_rule_on_the_clock_of_an_index_is_tried_after_its_rows_are_let_go(name):
+    at = pd.date_range("2024-01-01", periods=100 * 24, freq="h", name=name).delete([500, 501, 502])
+    rows = pd.DataFrame({"x": np.random.default_rng(0).normal(size=len(at))}, index=at)
+    fed = dqlab.DataQuality(rows[:1_200], keep_rows=0, window="1D").append(rows[1_200:])
+    found, expected = (
+        [(one, one.reason, one.evidence) for one in dq.suggest() if one.kind == "max_gap"]
+        for dq in (fed, dqlab.DataQuality(rows, window="1D"))
+    )
+    assert found == expected
+    assert "It has exceptions" in found[0][1]

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from dqlab.anomalies.coverage import covered_shares, stamps_in
+from dqlab.anomalies.coverage import covered_shares, distinct_stamps, stamps_in
 from dqlab.common import errors
 from dqlab.common.types import DurationLike, TimeLike
 from dqlab.engines import sources
@@ -17,9 +17,11 @@ from dqlab.metrics.scope import Scope
 from dqlab.state.grid import Grid
 from dqlab.state.state import State
 from dqlab.summaries.request import Columns
-from dqlab.table import frames
+from dqlab.table import frames, times
 from dqlab.table.hashing import hash_rows
+from dqlab.table.labels import INDEX
 from dqlab.table.table import Table, stack
+from dqlab.validation.checks.timestamps import ClockCheck
 from dqlab.validation.data.context import Tables, ValidationContext
 from dqlab.validation.data.segments import Segments, Spans
 from dqlab.validation.executor import in_memory
@@ -67,6 +69,30 @@ class WindowHistory:
     def stamps(self) -> np.ndarray | None:
         """The distinct stamps within the windows, if they are still known."""
         return stamps_in(self.state, self.grid)
+
+    def inputs_for(self, rule: Rule) -> tuple[ValidationContext, Spans]:
+        """With the rows gone, the distinct stamps stand in for them in a rule on the clock."""
+        is_on_clock = isinstance(rule._check, ClockCheck) and not rule._options.keys() & {"where", "by"}
+        if self.context.source is None and is_on_clock and self.grid.by_time:
+            is_on_time = self.context.locate(*rule.columns) == self.state.layout.time
+            if is_on_time and self._of_stamps:
+                return self._of_stamps
+        return self.context, self.spans
+
+    @cached_property
+    def _of_stamps(self) -> tuple[ValidationContext, Spans] | None:
+        layout = self.state.layout
+        if layout.time is None or (stamps := distinct_stamps(self.state)) is None:
+            return None
+        values, schema = times.as_index(stamps, layout.zone), self.state.schema
+        if not schema.types[layout.time].zone:
+            values = values.tz_localize(None)
+        if layout.time == INDEX:
+            frame = pd.DataFrame(index=values.rename(schema.index_name))
+        else:
+            frame = pd.Series(values, name=layout.time.label).to_frame()
+        context = ValidationContext(*frames.to_table(frame), zone=self.context.zone)
+        return context, replace(self.spans, of_row=self._placed(stamps))
 
     def _placed(self, moments: np.ndarray) -> np.ndarray:
         places = self.grid.place(moments)

@@ -48,7 +48,8 @@ def _outcomes(study: TrainingHistory, rule: Rule) -> Outcomes:
     is_whole |= rule._check.bounds_row_count and not rule._per.rows
     is_whole |= not (study.are_batches or rule.marks_rows or rule._per.window)
     try:
-        verdict = judge(rule, study.context, WHOLE if is_whole else history.spans)
+        context, spans = history.inputs_for(rule)
+        verdict = judge(rule, context, WHOLE if is_whole else spans)
     except (NotEvaluated, errors.RowsUnavailable):
         return Outcomes(*np.zeros((2, windows), dtype=bool))
     failing, tested = int(verdict.failing.sum()), int(verdict.tested.sum())
