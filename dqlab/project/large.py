@@ -10,6 +10,7 @@ import pandas as pd
 from sqlglot import exp
 
 from dqlab.common import display, errors
+from dqlab.engines.sql import syntax
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.project.history import measures
 from dqlab.project.history.measures import History, Sizes, Stamps
@@ -29,7 +30,6 @@ from dqlab.validation.executor.rule_state import RuleState
 from dqlab.validation.results.outcome import FAILED, WARNED, Outcome
 from dqlab.validation.results.report import Report, outcomes_in
 from dqlab.validation.rule import Rule
-from dqlab.validation.sql import syntax
 
 
 class LargeLoad(ReadLoad):
@@ -122,7 +122,7 @@ class LargeLoad(ReadLoad):
         spool = self._hashes[key_name(labels)]
         if not all(map(self.context.has, labels)) or not any(earlier(part).any() for part in spool):
             return within
-        names, size = list(map(str, labels)), "n" + max(self._table.columns, key=len)
+        names, size = list(map(str, labels)), f"{syntax.free_prefix(self._table.columns)}0"
         counted = syntax.named(syntax.count_where(syntax.boolean(True)), size)
         query = self._table.select_values(names).select(counted)
         query = query.group_by(*(self._table.column(name).value for name in names))

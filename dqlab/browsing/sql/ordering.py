@@ -2,12 +2,10 @@
 
 from sqlglot import exp
 
-from dqlab.engines.sql import columns
-from dqlab.engines.sql.building import template
+from dqlab.engines.sql import columns, syntax
+from dqlab.engines.sql.syntax import Sql, template
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.syntax import Sql
 
 # The number that a text spells in plain digits, or NULL.
 _NUMBER_IN_TEXT = {

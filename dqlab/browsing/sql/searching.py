@@ -9,15 +9,14 @@ import pyarrow as pa
 
 from dqlab.browsing.encoding import Encoding, may_spell
 from dqlab.browsing.sql.selection import Selector
-from dqlab.engines.sql import columns
-from dqlab.engines.sql.building import template
+from dqlab.engines.sql import columns, syntax
 from dqlab.engines.sql.columns import DatabaseColumn
+from dqlab.engines.sql.syntax import Sql, template
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.table import kinds
 from dqlab.table.convert import from_arrow
-from dqlab.validation.sql import syntax, terms
-from dqlab.validation.sql.syntax import Sql
+from dqlab.validation.sql import terms
 
 _AS_TEXT = "CAST({x} AS TEXT)"
 _DIGITS = {

@@ -9,9 +9,9 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.common import progress
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql
 from dqlab.engines.sql.table import DatabaseTable
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.syntax import Sql
 
 
 class Selector(NamedTuple):
@@ -49,10 +49,9 @@ class Selection:
         if not self._tested and all(one.test is None for one in selectors):
             counted = [syntax.count_where(one.sql) for one in selectors]
             return [one[0].as_py() for one in self._table.database.fetch(self._table.select(*counted))]
-        # Longer than any column's name, so that it is none of them.
-        stem = max(self._table.columns, key=len)
+        prefix = syntax.free_prefix(self._table.columns)
         flags = [
-            syntax.named(syntax.case(one.sql, syntax.integer(1), syntax.integer(0)), f"{at}{stem}")
+            syntax.named(syntax.case(one.sql, syntax.integer(1), syntax.integer(0)), f"{prefix}{at}")
             for at, one in enumerate(selectors)
         ]
         totals = np.zeros(len(selectors), dtype=np.int64)

@@ -17,13 +17,13 @@ from dqlab.browsing.sql.values import ValueCounts
 from dqlab.common import errors
 from dqlab.engines.sql import columns, tuning
 from dqlab.engines.sql.cache import DatabaseCache
+from dqlab.engines.sql.syntax import Sql
 from dqlab.engines.sql.values import frame_of
 from dqlab.io.databases import reader
 from dqlab.state.options import Options
 from dqlab.state.state import State
 from dqlab.table import kinds
 from dqlab.table.labels import ColumnKey
-from dqlab.validation.sql.syntax import Sql
 
 
 class _Answers:

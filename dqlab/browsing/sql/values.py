@@ -8,11 +8,10 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.browsing.encoding import Encoding
-from dqlab.engines.sql import columns
+from dqlab.engines.sql import columns, syntax
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases import reader
 from dqlab.table.convert import from_arrow
-from dqlab.validation.sql import syntax
 
 # Enough to place a dozen bars, and to tell how a column spells its numbers or dates.
 _MOST_VALUES = 5_000

@@ -15,8 +15,8 @@ from dqlab.browsing.verdicts import has_marks, marked, matching
 from dqlab.common import errors
 from dqlab.detectors.cell_findings import findings
 from dqlab.detectors.finding import Finding, FlaggedCells
-from dqlab.engines.sql import columns
-from dqlab.engines.sql.building import call
+from dqlab.engines.sql import columns, syntax
+from dqlab.engines.sql.syntax import Sql, binary, call
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.state import sample
 from dqlab.state.state import State
@@ -30,8 +30,7 @@ from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.executor import in_memory, rule_state
 from dqlab.validation.results.outcome import ERROR
 from dqlab.validation.rule import Rule
-from dqlab.validation.sql import rules, syntax
-from dqlab.validation.sql.syntax import Sql, binary
+from dqlab.validation.sql import rules
 from dqlab.validation.sql.terms import Inexact
 from dqlab.validation.sql.translation import Translator, name_of, settle
 
@@ -126,7 +125,8 @@ def _copies(table: DatabaseTable, keys: Sequence[ColumnKey]) -> Selector:
     values = [Translator(table).key(key.label) for key in keys]
     if not (identifying := ordering.identity(table)):
         texts = [
-            call("coalesce", binary(syntax.string("="), "||", exp.cast(one, "text")), "") for one in values
+            call("coalesce", binary(syntax.string("="), "||", exp.cast(one, "text")), syntax.string(""))
+            for one in values
         ]
         return Selector(_repeated(table, texts))
     size = exp.Window(this=exp.Count(this=exp.Star()), partition_by=values)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from dqlab.common import errors
-from dqlab.engines.sql.building import template
 from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.syntax import template
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 
 # Each gives the catalogue, the schema, the name, whether the name alone finds it, and if it has row ids.

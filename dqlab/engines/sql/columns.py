@@ -7,9 +7,9 @@ from functools import partial
 from sqlglot import exp
 
 from dqlab.common import errors
-from dqlab.engines.sql import building
-from dqlab.engines.sql.building import call, template
+from dqlab.engines.sql import syntax
 from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.syntax import call, template
 from dqlab.io.databases.driver_types import FIRST_DAY, LAST_DAY
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.table import kinds
@@ -46,7 +46,7 @@ class DatabaseColumn:
     @property
     def stored(self) -> exp.Column:
         """The column itself, which an index can serve."""
-        return building.column(self.name)
+        return syntax.table_column(self.name)
 
     @property
     def family(self) -> str | None:
@@ -144,7 +144,7 @@ def columns_of(session: Session, rows: exp.Select) -> dict[str, DatabaseColumn]:
 
 
 def _column(dialect: str, name: str, declared: str, kind: str, text: str) -> DatabaseColumn:
-    stored = building.column(name)
+    stored = syntax.table_column(name)
     return DatabaseColumn(
         name, declared, kind, stored if text == "{x}" else template(text, dialect, x=stored)
     )
@@ -155,7 +155,7 @@ def _declared(dialect: str, name: str, declared: str, base: str) -> DatabaseColu
 
 
 def _of_duckdb(session: Session, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
-    types = session.records(exp.Describe(this=rows.select(*map(building.column, names))))
+    types = session.records(exp.Describe(this=rows.select(*map(syntax.table_column, names))))
     found = []
     for name, (_, declared, *_) in zip(names, types, strict=True):
         text = str(declared)
@@ -165,13 +165,13 @@ def _of_duckdb(session: Session, rows: exp.Select, names: list[str]) -> list[Dat
 
 def _of_postgres(session: Session, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
     """`coalesce` takes a domain for its base type."""
-    typed = [call("pg_typeof", call("coalesce", building.column(name), exp.Null())) for name in names]
+    typed = [call("pg_typeof", call("coalesce", syntax.table_column(name), exp.Null())) for name in names]
     query = template(
         """SELECT format_type(y.oid, NULL), y.typtype = 'e' FROM (SELECT 1) one LEFT JOIN ({rows}) t ON true
         CROSS JOIN unnest({types}) WITH ORDINALITY u(id, place)
         JOIN pg_catalog.pg_type y ON y.oid = u.id ORDER BY u.place""",
         POSTGRES,
-        rows=rows.select(*map(building.column, names)).limit(0),
+        rows=rows.select(*map(syntax.table_column, names)).limit(0),
         types=exp.Array(expressions=typed),
     )
     found = []
@@ -183,7 +183,7 @@ def _of_postgres(session: Session, rows: exp.Select, names: list[str]) -> list[D
 
 def _of_sqlite(session: Session, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
     cells = partial(template, f"coalesce(sum(DISTINCT {_CELL}), 0)", SQLITE)
-    [held] = session.records(rows.select(*(cells(x=building.column(name)) for name in names)))
+    [held] = session.records(rows.select(*(cells(x=syntax.table_column(name)) for name in names)))
     found = []
     for name, bits in zip(names, held, strict=True):
         assert isinstance(bits, int)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.engines.sql import columns, tuning
-from dqlab.engines.sql.building import ALIAS, named
+from dqlab.engines.sql.syntax import ALIAS, named
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.values import in_memory
 from dqlab.summaries import ragged

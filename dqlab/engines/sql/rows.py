@@ -4,8 +4,8 @@ from collections.abc import Hashable, Sequence
 
 from sqlglot import exp
 
-from dqlab.engines.sql import building, columns
-from dqlab.engines.sql.building import ALIAS, call, template
+from dqlab.engines.sql import columns, syntax
+from dqlab.engines.sql.syntax import ALIAS, call, template
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 
@@ -27,7 +27,9 @@ def _comparable(
 
 def _hash(dialect: str, values: list[exp.Expression]) -> exp.Expression:
     return (
-        call("hash", *values) if dialect == DUCKDB else call("hash_record_extended", call("ROW", *values), 0)
+        call("hash", *values)
+        if dialect == DUCKDB
+        else call("hash_record_extended", call("ROW", *values), syntax.integer(0))
     )
 
 
@@ -42,7 +44,9 @@ def fingerprint(table: DatabaseTable) -> tuple[int, Hashable]:
         # PostgreSQL writes a changed row anew, with the number of its transaction. That is quicker to hash.
         is_versioned = dialect == POSTGRES and table.row_id
         parts = (
-            [building.column("xmin"), *table.row_id] if is_versioned else _comparable(table, as_stored=True)
+            [syntax.table_column("xmin"), *table.row_id]
+            if is_versioned
+            else _comparable(table, as_stored=True)
         )
         marks = [exp.cast(call("sum", _hash(dialect, parts)), "text")]
     with table.scanning():
@@ -61,8 +65,8 @@ def repeats(table: DatabaseTable, names: Sequence[str] = ()) -> int:
         # It works in this process's memory, where a hash of each row takes far less than the rows.
         hashed = _hash(DUCKDB, values)
         table = table.where(hashed.isin(query=table.select(hashed).group_by(hashed).having(_COUNT > 1)))
-    repeated = table.select(building.named(_COUNT, "n")).group_by(*values).having(_COUNT > 1)
-    total = exp.select(call("sum", building.column("n") - 1)).from_(repeated.subquery(ALIAS))
+    repeated = table.select(syntax.named(_COUNT, "n")).group_by(*values).having(_COUNT > 1)
+    total = exp.select(call("sum", syntax.table_column("n") - 1)).from_(repeated.subquery(ALIAS))
     with scanning:
         return int(table.database.fetch(total)[0][0].as_py() or 0)
 
@@ -72,8 +76,8 @@ def sample(table: DatabaseTable, one_in: int) -> exp.Select:
 
     Even steps could fall in with a pattern, so the places are scattered by the golden ratio.
     """
-    place = "n" + max(table.columns, key=len)
+    place = f"{syntax.free_prefix(table.columns)}0"
     numbered = table.select_values().select(exp.alias_(template("row_number() OVER ()"), place, quoted=True))
-    scattered = exp.paren(building.column(place) % 2**31 * 1_327_217_885 % 2**31)
-    chosen = exp.select(*(exp.alias_(building.column(name), name, quoted=True) for name in table.columns))
+    scattered = exp.paren(syntax.table_column(place) % 2**31 * 1_327_217_885 % 2**31)
+    chosen = exp.select(*(exp.alias_(syntax.table_column(name), name, quoted=True) for name in table.columns))
     return chosen.from_(numbered.subquery(ALIAS)).where(scattered < 2**31 // one_in)

@@ -10,10 +10,10 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.common import errors
-from dqlab.engines.sql import building, catalogue, users_sql
-from dqlab.engines.sql.building import ALIAS
+from dqlab.engines.sql import catalogue, syntax, users_sql
 from dqlab.engines.sql.columns import DatabaseColumn, columns_of
 from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.syntax import ALIAS
 from dqlab.engines.sql.values import frame_of, in_memory
 from dqlab.io.databases import reader
 from dqlab.io.databases.snapshots import POSTGRES
@@ -79,7 +79,7 @@ class DatabaseTable:
             return []
         names = ["tableoid", "ctid"] if self.database.dialect == POSTGRES else ["rowid"]
         is_hidden = any(name.lower() in names for name in self.columns)
-        return [] if is_hidden else [building.column(name) for name in names]
+        return [] if is_hidden else [syntax.table_column(name) for name in names]
 
     def scanning(self, columns: int | None = None) -> contextlib.AbstractContextManager[None]:
         """Round a query that only passes over so many columns. A view may join or sort, and needs room."""
@@ -140,7 +140,7 @@ class DatabaseTable:
     def select_values(self, names: Sequence[str] | None = None) -> exp.Select:
         """The query for some columns, or all. Add an order or a limit, and pass it to `batches`."""
         columns = self.columns.values() if names is None else map(self.column, names)
-        return self.select(*(building.named(one.value, one.name) for one in columns))
+        return self.select(*(syntax.named(one.value, one.name) for one in columns))
 
     def batches(self, query: exp.Select | None = None) -> Generator[pa.RecordBatch, None, None]:
         """The rows, or those of a query. A result named as a column gets that column's type in memory."""

@@ -12,7 +12,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.engines.sql import columns, tuning
-from dqlab.engines.sql.building import template
+from dqlab.engines.sql.syntax import template
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.summaries import ragged

@@ -12,9 +12,10 @@ from sqlglot import exp
 
 from dqlab.common import errors
 from dqlab.common.addresses import Address
-from dqlab.engines.sql import building, columns, tuning
+from dqlab.engines.sql import columns, syntax, tuning
 from dqlab.engines.sql.database import Database
 from dqlab.engines.sql.rows import fingerprint
+from dqlab.engines.sql.syntax import Sql, all_of, any_of, binary
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import SQLITE
 from dqlab.project.details import Details
@@ -22,8 +23,6 @@ from dqlab.project.plan import TablePlan
 from dqlab.project.sources.base import Arrival, LoadSource
 from dqlab.project.sources.unseen import ROWS, STAMPS, Unseen, literal, row_hashes, with_own_types
 from dqlab.project.store import ACCEPTED, OPEN, Load, SourceVersion, Store, TableWriter
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.syntax import Sql, all_of, any_of, binary
 
 # Late rows are looked for since the last load, then since so many before it, and only then in all rows.
 _LOOKED_BACK = 8
@@ -165,7 +164,7 @@ class DatabaseSource(LoadSource):
         return change
 
     def _new(self, cursor: _Cursor) -> Iterator[Arrival]:
-        time, every = building.column(self._time), syntax.boolean(True)
+        time, every = syntax.table_column(self._time), syntax.boolean(True)
         is_later = binary(time, ">", literal(cursor.marks[-1])) if cursor.marks else every
         rows, later, recent = self._counts(every, is_later, self._since(cursor.marks[:1]))
         if not (expected := max(rows - cursor.rows, recent - cursor.recent, later)):
@@ -202,14 +201,14 @@ class DatabaseSource(LoadSource):
 
     def _newest(self) -> object:
         """Not 'infinity', after which no row would be later."""
-        table, time = self._table, building.column(self._time)
+        table, time = self._table, syntax.table_column(self._time)
         if self._database.dialect != SQLITE and table.column(self._time).type in _MAY_BE_INFINITE:
             low, high = literal("-infinity"), literal("infinity")
             table = table.where(all_of([binary(time, ">", low), binary(time, "<", high)]))
         return self._database.records(table.select(exp.Max(this=time)))[0][0]
 
     def _since(self, marks: list[str | float]) -> Sql:
-        time = building.column(self._time)
+        time = syntax.table_column(self._time)
         return any_of([*(binary(time, ">=", literal(one)) for one in marks), syntax.is_null(time)])
 
     def _counts(self, *conditions: Sql) -> list[int]:
@@ -233,7 +232,7 @@ class DatabaseSource(LoadSource):
             frame, rows = unseen.read(self._keys)
             return Arrival(batch, lambda _: frame, where=condition, keys={STAMPS: unseen.stamps, ROWS: rows})
         table = with_own_types(self._table.where(condition))
-        newest = exp.Ordered(this=building.column(self._time), desc=True, nulls_first=False)
+        newest = exp.Ordered(this=syntax.table_column(self._time), desc=True, nulls_first=False)
         latest = table.select_values().order_by(newest).limit(self._most_rows)
         return Arrival(
             batch,

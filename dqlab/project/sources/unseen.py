@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 from sqlglot import exp
 
-from dqlab.engines.sql import building
+from dqlab.engines.sql import syntax
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.values import frame_of
 from dqlab.io.databases import reader
@@ -20,7 +20,6 @@ from dqlab.project.spool import HashSpool
 from dqlab.table.hashing import hash_rows, mix
 from dqlab.validation.checks.key_hashes import joint_hashes
 from dqlab.validation.data.context import ValidationContext
-from dqlab.validation.sql import syntax
 
 # The names of the hashes by which rows that came late are told from those that were seen.
 STAMPS, ROWS = "stamps seen", "rows seen"
@@ -96,7 +95,7 @@ class Unseen:
             rows = rows.where(syntax.any_of(tests + [syntax.is_null(self._stamp)] * (None in self._named)))
         rows = with_own_types(rows)
         names, kept, stamps = list(rows.columns), [], []
-        query = rows.select_values().select(syntax.named(self._stamp, "s" + max(names, key=len)))
+        query = rows.select_values().select(syntax.named(self._stamp, f"{syntax.free_prefix(names)}0"))
         for batch in rows.batches(query):
             hashes = _hashed(batch[len(names)])
             is_kept = np.isin(hashes, grown)
@@ -107,7 +106,7 @@ class Unseen:
 
 def stamp_in(rows: DatabaseTable, time: str) -> exp.Expression:
     """A column of SQLite's may mix text and numbers."""
-    column = building.column(time)
+    column = syntax.table_column(time)
     return exp.cast(column, "text") if rows.database.dialect == SQLITE else column
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 
 from dqlab.common import errors, secrets
 from dqlab.common.addresses import Address
-from dqlab.engines.sql.building import template
 from dqlab.engines.sql.database import Database
+from dqlab.engines.sql.syntax import template
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.project.suggesting import timing

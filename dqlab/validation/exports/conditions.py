@@ -8,6 +8,8 @@ from collections.abc import Hashable, Sequence
 from sqlglot import exp
 
 from dqlab.common import arguments, errors
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.table.expressions.functions import Use
@@ -18,9 +20,7 @@ from dqlab.validation.data.comparing import kind_of
 from dqlab.validation.data.where import Condition
 from dqlab.validation.exports.result import NotCarried
 from dqlab.validation.rule import Rule
-from dqlab.validation.sql import syntax
 from dqlab.validation.sql.logic import LogicTranslator
-from dqlab.validation.sql.syntax import Sql, binary, call
 
 _NO_PATTERNS = "Databases do not share RE2's syntax for patterns."
 _NO_TIMES = "A time's meaning depends on how the database stores it, and in which zone."

@@ -6,13 +6,13 @@ from collections.abc import Hashable, Mapping, Sequence
 import xxhash
 
 from dqlab.common import arguments, errors, yaml_text
+from dqlab.engines.sql import syntax
 from dqlab.table.expressions.tree import In, Name
 from dqlab.validation.data.where import Condition
 from dqlab.validation.exports import result
 from dqlab.validation.exports.conditions import SqlConditions, column, identifier, written
 from dqlab.validation.exports.result import NotCarried, TextExport
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.sql import syntax
 
 _MODEL = re.compile(r"\w+")
 # dbt renders some text twice, so no escape is safe. Warehouses differ on what a backslash means.

@@ -7,6 +7,8 @@ import xxhash
 from sqlglot import exp
 
 from dqlab.common import arguments, errors
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call
 from dqlab.table import kinds
 from dqlab.validation.checks.base import Check, ForeignTable
 from dqlab.validation.exports import result
@@ -20,8 +22,6 @@ from dqlab.validation.exports.conditions import (
 )
 from dqlab.validation.exports.result import NotCarried, TextExport
 from dqlab.validation.rule import WARNING, Rule
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.syntax import Sql, binary, call
 
 _DIALECTS = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 _TYPES = {kinds.NUMBER: "NUMERIC", kinds.TEXT: "TEXT", kinds.BOOLEAN: "BOOLEAN", kinds.TIMESTAMP: "TIMESTAMP"}

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 from sqlglot import exp
 
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call, column, named
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB
-from dqlab.validation.sql import syntax
 from dqlab.validation.sql.rules import RuleSql
-from dqlab.validation.sql.syntax import Sql, binary, call, column, named
 from dqlab.validation.sql.terms import SqlType
 
 # PostgreSQL gives at most 1,664 columns, and SQLite 2,000. A rule needs up to four, and its groups.
@@ -51,14 +51,6 @@ class CountingQuery:
         return np.array([total - own if is_rest else own for own, is_rest in found], dtype=np.int64)
 
 
-def free_prefix(table: DatabaseTable) -> str:
-    """For names that no column has."""
-    prefix = "n"
-    while any(name.lower().startswith(prefix) and name[len(prefix) :].isdigit() for name in table.columns):
-        prefix += "_"
-    return prefix
-
-
 def queries_for(rules: Sequence[RuleSql], table: DatabaseTable) -> Iterator[CountingQuery]:
     shared = [one for one in rules if not one.key and not one.parent]
     for at in range(0, len(shared), MOST_RULES):
@@ -94,7 +86,7 @@ def _places(count: int) -> list[Sql]:
 
 def _of_rows(rules: Sequence[RuleSql], table: DatabaseTable) -> CountingQuery:
     """A count that several rules need is made once."""
-    prefix, names = free_prefix(table), dict[Sql, str]()
+    prefix, names = syntax.free_prefix(table.columns), dict[Sql, str]()
 
     def name_of(condition: Sql) -> Count:
         # Missing values are few, so they are quicker to count, and another rule may count them anyway.
@@ -144,7 +136,7 @@ def _of_key(rule: RuleSql, table: DatabaseTable) -> CountingQuery:
         select, good = _grouped(outer.from_(select.subquery("pairs")), _places(len(causes))), column("most")
     counts: dict[str, Sql] = {name: column(name) for name in conditions if name != "complete"}
     counts["failing"] = binary(counts["failing"], "+", binary(complete, "-", good))
-    names = [f"{free_prefix(table)}{at}" for at in range(len(counts))]
+    names = [f"{syntax.free_prefix(table.columns)}{at}" for at in range(len(counts))]
     totals = (call("COALESCE", call("SUM", count), syntax.integer(0)) for count in counts.values())
     outer = exp.select(
         *(named(column(f"k{at}"), name) for at, name in enumerate(rule.groups)),

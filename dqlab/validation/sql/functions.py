@@ -9,9 +9,10 @@ from collections.abc import Callable, Sequence
 
 from sqlglot import exp
 
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call, cast, integer
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
-from dqlab.validation.sql import patterns, syntax, terms
-from dqlab.validation.sql.syntax import Sql, binary, call, cast, integer
+from dqlab.validation.sql import patterns, terms
 from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, SqlType, Term
 
 _ASCII_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f "

@@ -2,9 +2,9 @@
 
 import abc
 
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql
 from dqlab.table.expressions import tree
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.syntax import Sql
 
 
 class LogicTranslator(abc.ABC):

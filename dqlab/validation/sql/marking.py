@@ -4,12 +4,11 @@ from collections.abc import Sequence
 
 from sqlglot import exp
 
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call, column, named
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import DUCKDB
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.counting import free_prefix
 from dqlab.validation.sql.rules import RuleSql
-from dqlab.validation.sql.syntax import Sql, binary, call, column, named
 
 
 def in_key_order(select: exp.Select, table: DatabaseTable) -> exp.Select:
@@ -32,7 +31,7 @@ def marked_rows(rules: Sequence[RuleSql], table: DatabaseTable, *, only_failing:
     else:
         select, failing = in_key_order(table.select(), table), [one.failing for one in rules]
         select.set("joins", [one.parent.join() for one in rules if one.parent])
-    prefix = free_prefix(table)
+    prefix = syntax.free_prefix(table.columns)
     marks = (syntax.case(condition, syntax.integer(1), syntax.integer(0)) for condition in failing)
     select = select.select(
         *map(named, values, table.columns), *(named(mark, f"{prefix}{at}") for at, mark in enumerate(marks))

@@ -9,9 +9,10 @@ import re
 import sys
 from typing import NamedTuple, TypeAlias
 
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES
-from dqlab.validation.sql import syntax, terms
-from dqlab.validation.sql.syntax import Sql, binary, call
+from dqlab.validation.sql import terms
 from dqlab.validation.sql.terms import Inexact
 
 # PostgreSQL's limit on a count, and the most globs that are quicker than fetching the column.

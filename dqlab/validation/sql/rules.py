@@ -5,14 +5,15 @@ from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary, call
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.table import kinds
 from dqlab.table.expressions import tree
 from dqlab.validation.checks.base import Check, CheckScope
 from dqlab.validation.data.where import Condition
 from dqlab.validation.rule import Rule
-from dqlab.validation.sql import functions, syntax, terms
-from dqlab.validation.sql.syntax import Sql, binary, call
+from dqlab.validation.sql import functions, terms
 from dqlab.validation.sql.terms import Inexact, Sort
 from dqlab.validation.sql.translation import Translator, name_of, settle
 

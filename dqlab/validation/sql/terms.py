@@ -9,13 +9,12 @@ from typing import NamedTuple
 import pandas as pd
 from sqlglot import exp
 
-from dqlab.engines.sql import columns
+from dqlab.engines.sql import columns, syntax
 from dqlab.engines.sql.columns import DatabaseColumn
 from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.syntax import Sql, binary, call, cast
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.table import exact
-from dqlab.validation.sql import syntax
-from dqlab.validation.sql.syntax import Sql, binary, call, cast
 
 SqlType = exp.DataType.Type
 # A double holds every number of so many digits.

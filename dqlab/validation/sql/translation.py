@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import arguments, errors
-from dqlab.engines.sql import columns
+from dqlab.engines.sql import columns, syntax
+from dqlab.engines.sql.syntax import Sql, binary
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases.snapshots import SQLITE
 from dqlab.table import exact
@@ -18,9 +19,8 @@ from dqlab.table.expressions.tolerance import relaxed
 from dqlab.table.labels import ColumnKey
 from dqlab.validation.data import comparing
 from dqlab.validation.data.where import Condition
-from dqlab.validation.sql import functions, patterns, syntax, terms
+from dqlab.validation.sql import functions, patterns, terms
 from dqlab.validation.sql.logic import LogicTranslator
-from dqlab.validation.sql.syntax import Sql, binary
 from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, Term
 
 ODD_VALUES = "Some rows have values for which SQL could give another answer."

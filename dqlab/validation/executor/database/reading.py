@@ -11,7 +11,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.engines.engine import RuleRequest, RuleResults
-from dqlab.engines.sql import columns
+from dqlab.engines.sql import columns, syntax
 from dqlab.engines.sql.summaries import TableSummaries
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases import reader
@@ -22,12 +22,10 @@ from dqlab.table.labels import ColumnKey, as_key
 from dqlab.table.schema import Schema
 from dqlab.table.table import Table
 from dqlab.validation.data.context import ValidationContext
-from dqlab.validation.sql import marking, syntax, terms
+from dqlab.validation.sql import marking, terms
 from dqlab.validation.sql.translation import name_of
 
 S = TypeVar("S")
-# Each takes two of the 1,664 results that PostgreSQL allows.
-_AT_ONCE = 500
 
 
 def select_columns(table: DatabaseTable, labels: Iterable[Hashable]) -> exp.Select:
@@ -87,8 +85,8 @@ class NamedColumns:
         """The types, in which a column with no values has no family, and about the bytes of each column."""
         table, types, sizes, rows = self._table, {}, {}, 0
         listed = list(table.columns.values())
-        for at in range(0, len(listed), _AT_ONCE):
-            part = listed[at : at + _AT_ONCE]
+        for at in range(0, len(listed), columns.AT_ONCE):
+            part = listed[at : at + columns.AT_ONCE]
             counts = [syntax.call("COUNT", own.value) for own in part]
             select = table.select(exp.Count(this=exp.Star()), *counts, *map(_text_length, part))
             with table.scanning():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from dqlab.engines.sql import grouping
+from dqlab.engines.sql import grouping, syntax
 from dqlab.engines.sql.columns import DatabaseColumn
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.engines.sql.values import in_memory as as_in_memory
@@ -24,7 +24,6 @@ from dqlab.validation.executor.database import reading
 from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.results.outcome import Outcome
 from dqlab.validation.rule import Rule
-from dqlab.validation.sql import counting, syntax
 
 # So many take about 40 MB to place in windows.
 _MOST_TIMES = 400_000
@@ -52,7 +51,7 @@ def time_column(table: DatabaseTable, label: object) -> DatabaseColumn | None:
 
 def stamps_of(table: DatabaseTable, time: DatabaseColumn, blank: ValidationContext) -> Stamps | None:
     """None if there are no rows, or too many times even by the hour."""
-    size = syntax.named(syntax.count_where(syntax.boolean(True)), f"{counting.free_prefix(table)}0")
+    size = syntax.named(syntax.count_where(syntax.boolean(True)), f"{syntax.free_prefix(table.columns)}0")
     counted = table.select_values([time.name]).select(size).group_by(syntax.integer(1))
     if table.count() <= _MOST_TIMES or math.isfinite(
         grouping.distinct_at_start(table, [time.name])[time.name]

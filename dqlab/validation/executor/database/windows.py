@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 
 from dqlab.common import errors
+from dqlab.engines.sql import syntax
+from dqlab.engines.sql.syntax import Sql, binary
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.io.databases import reader
 from dqlab.io.databases.snapshots import SQLITE
@@ -35,8 +37,7 @@ from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES
 from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.results.outcome import Outcome
 from dqlab.validation.rule import Rule
-from dqlab.validation.sql import marking, syntax, terms
-from dqlab.validation.sql.syntax import Sql, binary
+from dqlab.validation.sql import marking, terms
 
 # The windows that are fetched together have about so many cells, and a summary so many counts.
 # Measuring them takes about 60 MB.

@@ -4,12 +4,14 @@ A tree is not copied when it becomes part of another. None is ever changed, so o
 """
 
 import functools
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TypeAlias
 
 from sqlglot import exp
 
 Sql: TypeAlias = exp.Expression
+# What every query calls the table. SQLite would take a bare name in quotes for text if no column had it.
+ALIAS = "t"
 # A chain nests once for each link, and SQLite's limit on nesting is 1,000.
 _LONGEST_CHAIN = 64
 _OPERATORS: dict[str, type[Sql]] = {
@@ -35,6 +37,23 @@ def _enclosed(sql: Sql) -> Sql:
 
 def column(name: str, table: str | None = None) -> Sql:
     return exp.column(name, table, quoted=True)
+
+
+def table_column(name: str) -> exp.Column:
+    return exp.Column(this=exp.to_identifier(name, quoted=True), table=exp.to_identifier(ALIAS))
+
+
+def free_prefix(names: Collection[str]) -> str:
+    """With a number after it, it is none of these names."""
+    prefix = "n"
+    while any(name.lower().startswith(prefix) and name[len(prefix) :].isdigit() for name in names):
+        prefix += "_"
+    return prefix
+
+
+def template(text: str, dialect: str | None = None, /, **parts: Sql) -> Sql:
+    """Constant SQL for one dialect, with a name or a value in place of each `{part}`."""
+    return exp.Var(this=text.format_map({name: part.sql(dialect) for name, part in parts.items()}))
 
 
 def binary(left: Sql, sign: str, right: Sql) -> Sql:
