@@ -82,15 +82,15 @@ def _is_regular(steps: np.ndarray, is_even: np.ndarray, repeats: float) -> bool:
 
 
 def _usual(steps: np.ndarray) -> int:
-    """The commonest step or, if the clock jitters, the median."""
-    ordered = np.sort(steps)
-    values, counts = ragged.run_lengths(ordered)
-    commonest = values[counts.argmax()]
-    if counts.max() > 1 and (
-        counts.max() >= len(steps) / 4 or (commonest and not np.any(values % commonest))
-    ):
+    return usual_step(*ragged.run_lengths(np.sort(steps)))
+
+
+def usual_step(values: np.ndarray, counts: np.ndarray) -> int:
+    """Of distinct steps in rising order, the commonest or, if the clock jitters, the median."""
+    commonest, total = values[counts.argmax()], int(counts.sum())
+    if counts.max() > 1 and (counts.max() >= total / 4 or (commonest and not np.any(values % commonest))):
         return int(commonest)
-    return int(ordered[(len(steps) - 1) // 2])
+    return int(values[np.searchsorted(np.cumsum(counts), (total - 1) // 2, side="right")])
 
 
 def rhythm(stamps: np.ndarray, zone: str | None) -> tuple[Width, np.ndarray]:

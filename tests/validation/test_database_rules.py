@@ -1,7 +1,9 @@
 """Rules on a database's table through the public calls: queries, the failing rows, and what goes wrong."""
 
+import contextlib
 import sqlite3
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -146,9 +148,9 @@ def test_all_queries_see_the_same_rows_also_after_one_has_failed(sandbox, orders
     with dqlab.connect(sandbox.url) as db:
         table = db["orders"]
         monkeypatch.setattr(Session, "fetch", then_write)
-        report = (suite + rules.increasing("id")).validate(table)
+        report = (suite + rules.increasing("id") + rules.not_flat("id", 2)).validate(table)
     assert report.to_frame()["tested"].nunique() == 1
-    assert report.plan.to_frame()["method"].tolist() == ["sql", "streamed", "sql", "gathered"]
+    assert report.plan.to_frame()["method"].tolist() == ["sql", "streamed", "sql", "streamed", "gathered"]
 
 
 def test_a_table_that_is_gone_is_one_error(sandbox, orders):
@@ -306,3 +308,14 @@ def test_a_rule_on_the_clock_of_an_index_is_tried_after_its_rows_are_let_go(name
     )
     assert found == expected
     assert "It has exceptions" in found[0][1]
+
+
+def test_a_key_is_counted_under_a_memory_limit_in_a_duckdb_file(tmp_path, monkeypatch):
+    with duckdb.connect(tmp_path / "shop.duckdb") as connection:
+        connection.execute("create table t as select md5((range % 299990)::text) as k from range(300000)")
+    # So little that it has to spill, or to be given more.
+    monkeypatch.setattr(tuning, "COLUMNS_OF_A_SPILLING_QUERY", 1)
+    with contextlib.closing(dqlab.connect(tmp_path / "shop.duckdb")) as db:
+        report = dqlab.Suite([rules.unique("k"), rules.foreign_key("k", db["t"], "k")]).validate(db["t"])
+    assert report.to_frame()["failing"].tolist() == [10, 0]
+    assert set(report.plan.to_frame()["method"]) == {"sql"}

@@ -160,7 +160,7 @@ def test_a_gap_finer_than_the_known_times_is_not_guessed(sandbox, monkeypatch):
     table = sandbox.load("t", pd.DataFrame({"at": pd.date_range("2024-03-01", periods=5_000, freq="2s")}))
     report = dqlab.Suite([rules.max_gap("at", limit) for limit in ("1s", "3s", "1h")]).validate(table)
     assert report.to_frame()["status"].tolist() == ["failed", "passed", "passed"]
-    assert report.plan.to_frame()["method"].tolist() == ["gathered", "gathered", "summaries"]
+    assert report.plan.to_frame()["method"].tolist() == ["summaries"] * 3
 
 
 def test_an_empty_table(sandbox):
@@ -177,4 +177,41 @@ def test_a_stream_of_several_blocks(sandbox):
     ]
     suite = dqlab.Suite([*streamed, rules.increasing("n"), rules.between("n", 2)])
     report = assert_as_in_memory(suite, sandbox.load("t", frame))
-    assert report.plan.to_frame()["method"].tolist() == ["streamed", "streamed", "gathered", "sql"]
+    assert report.plan.to_frame()["method"].tolist() == ["streamed", "streamed", "streamed", "sql"]
+
+
+def test_the_order_of_rows_is_checked_across_blocks(sandbox):
+    draw, rows = np.random.default_rng(0), 45_000
+    frame = pd.DataFrame({"id": range(rows), "shop": draw.choice(["a", "b", None], rows)})
+    frame["x"] = pd.Series(draw.normal(size=rows)).mask(draw.random(rows) < 0.3)
+    frame["down"], frame["endless"] = -frame["id"], np.where(frame["id"] % 3, np.inf, -np.inf)
+    frame["at"] = pd.Timestamp("2024-03-01") + pd.to_timedelta(frame["id"] // 2, "s")
+    frame.loc[[3, rows - 3], "shop"] = "rare"
+    chosen = [
+        rules.increasing("down"),
+        rules.increasing("down", by="shop"),
+        rules.increasing("down", where="shop == 'rare'"),
+        rules.increasing("x", by="shop", where="x < 1", max_share=0.5),
+        rules.increasing("endless", by="shop"),
+        rules.increasing("at"),
+        rules.increasing("at", strict=True, by="shop"),
+    ]
+    report = assert_as_in_memory(dqlab.Suite(chosen), sandbox.load("t", frame))
+    assert set(report.plan.to_frame()["method"]) == {"streamed"}
+    assert report.failing_rows(chosen[2])["id"].tolist() == [rows - 3]
+
+
+@pytest.mark.parametrize(
+    ("zone", "jitter", "most_times"), [(None, 1, 100), ("UTC", 900, 100), (None, 1, 10**5)]
+)
+def test_steps_between_times_need_no_whole_column(sandbox, monkeypatch, zone, jitter, most_times):
+    monkeypatch.setattr(stamps, "_MOST_TIMES", most_times)
+    draw = np.random.default_rng(0)
+    steps = draw.choice([0, 2_000, 7_000], 30_000, p=[0.1, 0.8, 0.1]) + draw.integers(0, jitter, 30_000)
+    at = pd.Series(pd.Timestamp("2024-03-01", tz=zone) + pd.to_timedelta(np.cumsum(steps), "ms"))
+    frame = pd.DataFrame(
+        {"id": range(len(at)), "at": at.mask(at.index == 7).sample(frac=1, random_state=0).array}
+    )
+    chosen = [rules.frequency("at", every) for every in ("2s", "1min")] + [rules.max_gap("at", "5s")]
+    report = assert_as_in_memory(dqlab.Suite(chosen), sandbox.load("t", frame))
+    assert set(report.plan.to_frame()["method"]) == {"summaries"}

@@ -10,7 +10,7 @@ import pyarrow as pa
 from sqlglot import exp
 
 from dqlab.common import errors
-from dqlab.engines.sql import catalogue, syntax, users_sql
+from dqlab.engines.sql import catalogue, syntax, tuning, users_sql
 from dqlab.engines.sql.columns import DatabaseColumn, columns_of
 from dqlab.engines.sql.session import Session
 from dqlab.engines.sql.syntax import ALIAS
@@ -86,6 +86,10 @@ class DatabaseTable:
         is_stored = self._entry is not None and self._entry.has_row_ids and not self._narrowed
         width = len(self.columns) if columns is None else columns
         return self.database.in_little_memory(width) if is_stored else contextlib.nullcontext()
+
+    def spilling(self) -> contextlib.AbstractContextManager[None]:
+        """Round a query that groups, joins or sorts. What does not fit in memory goes to temporary files."""
+        return self.scanning(tuning.COLUMNS_OF_A_SPILLING_QUERY)
 
     def where(self, condition: str | exp.Expression) -> "DatabaseTable":
         """The rows that meet a condition, in the database's own SQL."""

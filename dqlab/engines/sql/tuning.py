@@ -19,3 +19,6 @@ MOST_PLAIN_COUNTS = 20_000
 # Streamed columns share a pass up to so many counts by window, which take about 150 MB to merge. DuckDB takes
 # room in the same process, and its passes are cheap.
 MOST_COUNTS_IN_A_PASS, MOST_COUNTS_IN_A_DUCKDB_PASS = 1_250_000, 400_000
+# A query that spills gets the memory of a scan of so many columns, which is 32 MB for each thread.
+# Grouping 3.4 million keys is no quicker with more.
+COLUMNS_OF_A_SPILLING_QUERY = 32

@@ -1,6 +1,7 @@
 """A rule's counts of rows in each group, as a query or the blocks of a stream give them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,8 @@ from dqlab.table.schema import Schema
 from dqlab.validation.data.context import ValidationContext
 from dqlab.validation.data.segments import WHOLE, Segments
 from dqlab.validation.executor import messages
-from dqlab.validation.executor.verdicts import verdict_of_rows
+from dqlab.validation.executor.rule_state import needs_whole_columns
+from dqlab.validation.executor.verdicts import Verdict, judge, verdict_of_rows
 from dqlab.validation.results.outcome import Outcome
 from dqlab.validation.rule import Rule
 
@@ -54,6 +56,25 @@ class GroupCounts:
         self._counts.append(counts)
         if len(self._hashes) > _MOST_PIECES:
             self._merge()
+
+    def add_block(self, block: ValidationContext) -> Verdict | None:
+        """None if it cannot be judged alone. A failure comes again, and is told, on the whole columns."""
+        try:
+            if needs_whole_columns(self._rule, block):
+                return None
+            verdict = judge(self._rule, block, WHOLE)
+        except Exception:
+            return None
+        parts = verdict.parts
+        # One row stands for each group.
+        firsts = (
+            np.unique(parts.of_row, return_index=True)[1] if parts.is_grouped else np.zeros(1, dtype=np.int64)
+        )
+        if parts.context.schema.rows:
+            groups = replace(parts.context, source=parts.context.table.take(firsts))
+            self.add(groups, np.array([parts.rows, verdict.tested, verdict.failing]))
+        self.remark = self.remark or verdict.remark
+        return verdict
 
     def _merge(self) -> None:
         hashes, firsts, counts = _summed(np.concatenate(self._hashes), np.concatenate(self._counts, axis=1))

@@ -52,7 +52,7 @@ class Plan(display.Result):
         >>> import duckdb
         >>> numbers = dqlab.connect(duckdb.connect()).query("select range as n from range(5)")
         >>> dqlab.Suite(dqlab.rules.increasing("n")).plan(numbers).to_frame()["method"].tolist()
-        ['gathered']
+        ['streamed']
         """
         rows = [(rule.name, *step) for rule, step in self._steps.items()]
         return pd.DataFrame(rows, columns=["rule", *Step._fields], dtype=str)

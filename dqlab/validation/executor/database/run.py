@@ -8,25 +8,21 @@ import contextlib
 import functools
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Unpack
-
-import numpy as np
 
 from dqlab.common import errors
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.validation.checks.base import CheckScope
 from dqlab.validation.data.context import ContextOptions, Tables, ValidationContext
-from dqlab.validation.data.segments import WHOLE
 from dqlab.validation.executor import in_memory, rule_state
-from dqlab.validation.executor.database import reading, stamps, windows
+from dqlab.validation.executor.database import in_order, reading, stamps, windows
 from dqlab.validation.executor.database.counts import GroupCounts
 from dqlab.validation.executor.database.plan import GATHERED, NOT_RUN, SQL, STREAMED, SUMMARIES, Plan, Step
 from dqlab.validation.executor.database.report import DatabaseReport, Finder, FoundRows
 from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES
 from dqlab.validation.executor.out_of_core import Run
-from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.results.outcome import Outcome, outcome_of_failure
 from dqlab.validation.rule import Rule
 from dqlab.validation.sql import counting, marking
@@ -39,6 +35,7 @@ from dqlab.validation.sql.translation import ODD_VALUES, exact_condition
 _SHARED_BYTES = 32 * 2**20
 # The exact figure of a column of two million numbers takes about 150 MB to find.
 _EXACT_BYTES = 16 * 2**20
+_NEEDS_OTHER_BLOCKS = "A block of its rows cannot be judged without the others."
 
 
 class DatabaseRun:
@@ -60,8 +57,8 @@ class DatabaseRun:
         self._queries = self._planned(in_sql)
 
     def plan(self) -> Plan:
-        """The rules that are streamed share one query."""
-        streamed = self._with_method(STREAMED)
+        """The rules that are streamed in any order share one query."""
+        streamed = self._streamed(is_ordered=False)
         labels = [label for rule in streamed for label in rule._inputs]
         sql = self._table.database.sql(reading.select_columns(self._table, labels)) if streamed else ""
         steps = self._steps | {rule: self._steps[rule]._replace(sql=sql) for rule in streamed}
@@ -70,7 +67,9 @@ class DatabaseRun:
     def report(self, *, may_hold_all: bool = False) -> DatabaseReport:
         for query in self._queries:
             self._count(query)
-        self._stream(self._with_method(STREAMED))
+        self._stream(self._streamed(is_ordered=False))
+        for rule in self._streamed(is_ordered=True):
+            self._stream_in_order(rule)
         self._of_wholes(
             self._with_method(SUMMARIES, GATHERED), math.inf if may_hold_all else MOST_GATHERED_BYTES
         )
@@ -84,6 +83,9 @@ class DatabaseRun:
 
     def _with_method(self, *methods: str) -> list[Rule]:
         return [rule for rule in self._rules if self._steps[rule].method in methods]
+
+    def _streamed(self, *, is_ordered: bool) -> list[Rule]:
+        return [one for one in self._with_method(STREAMED) if in_order.suits(one, self._table) == is_ordered]
 
     def _other_table(self, rule: Rule) -> ValidationContext | None:
         foreign, blank = rule._check.foreign_table, self._blank
@@ -101,6 +103,9 @@ class DatabaseRun:
             or stamps.suits(rule, self._table)
         ):
             self._steps[rule] = Step(SUMMARIES)
+        elif in_order.suits(rule, self._table):
+            sql = self._table.database.sql(in_order.query(rule, self._table))
+            self._steps[rule] = Step(STREAMED, sql, "It needs the rows in order.")
         else:
             try:
                 other = self._other_table(rule)
@@ -147,6 +152,8 @@ class DatabaseRun:
         counts, doubtful, rows = {one: GroupCounts(one.rule) for one in query.rules}, set[RuleSql](), 0
         is_grouped = any(one.groups for one in query.rules)
         with contextlib.ExitStack() as stack:
+            if any(one.key or one.parent for one in query.rules):
+                stack.enter_context(self._table.spilling())
             if is_grouped:
                 batches = stack.enter_context(contextlib.closing(self._table.batches(query.select)))
             else:  # PostgreSQL works in parallel only with no cursor.
@@ -178,16 +185,22 @@ class DatabaseRun:
             for batch in filter(len, batches):
                 block, rows = reading.block_of(batch, self._blank), rows + len(batch)
                 for rule in list(counts):
-                    if not _add_block(rule, replace(block, tables=contexts[rule].tables), counts[rule]):
+                    if counts[rule].add_block(replace(block, tables=contexts[rule].tables)) is None:
                         del counts[rule]
                 if not counts:
                     break
         if counts and self._rows is None:
             self._rows = rows
         for rule in contexts.keys() - counts.keys():
-            self._hold(rule, "A block of its rows cannot be judged without the others.")
+            self._hold(rule, _NEEDS_OTHER_BLOCKS)
         for rule, own in counts.items():
             self._outcomes[rule], self._finders[rule] = own.outcome(), contexts[rule]
+
+    def _stream_in_order(self, rule: Rule) -> None:
+        if found := in_order.outcome(rule, self._table, self._blank):
+            self._outcomes[rule], self._finders[rule] = found
+        else:
+            self._hold(rule, _NEEDS_OTHER_BLOCKS)
 
     def _with_other_table(self, rule: Rule) -> ValidationContext | None:
         """With the keys of a foreign key's table fetched. If they cannot be, that is the rule's outcome."""
@@ -223,12 +236,17 @@ class DatabaseRun:
 
     def _of_times(self, rules: Sequence[Rule]) -> None:
         table, by_window = self._table, defaultdict[tuple[object, ...], list[Rule]](list)
-        stamps_of = functools.cache(lambda label: stamps.stamps_of(table, table.column(label), self._blank))
+
+        @functools.cache
+        def stamps_of(label: Hashable) -> stamps.Stamps | None:
+            with table.spilling():
+                return stamps.stamps_of(table, table.column(label), self._blank)
+
         for rule in rules:
             if windows.suits(rule, table):
                 by_window[rule._per[:3]].append(rule)
             elif stamps.suits(rule, table) and (own := stamps_of(*rule.columns)):
-                self._outcomes |= {rule: found} if (found := stamps.outcome(rule, own)) else {}
+                self._outcomes |= {rule: found} if (found := stamps.outcome(rule, own, table)) else {}
         for (time, *_), same in by_window.items():
             self._outcomes |= windows.outcomes(same, table, own) if (own := stamps_of(time)) else {}
 
@@ -282,23 +300,3 @@ def _is_filtered_statistic(rule: Rule) -> bool:
 
 def _as_it_is_now(other: ValidationContext) -> ValidationContext:
     return ValidationContext.of(other.remote) if other.remote else other
-
-
-def _add_block(rule: Rule, block: ValidationContext, counts: GroupCounts) -> bool:
-    """False if the block cannot be judged alone. A failure comes again, and is told, on the whole columns."""
-    try:
-        if rule_state.needs_whole_columns(rule, block):
-            return False
-        verdict = judge(rule, block, WHOLE)
-    except Exception:
-        return False
-    parts = verdict.parts
-    # One row stands for each group.
-    firsts = (
-        np.unique(parts.of_row, return_index=True)[1] if parts.is_grouped else np.zeros(1, dtype=np.int64)
-    )
-    if parts.context.schema.rows:
-        groups = replace(parts.context, source=parts.context.table.take(firsts))
-        counts.add(groups, np.array([parts.rows, verdict.tested, verdict.failing]))
-    counts.remark = counts.remark or verdict.remark
-    return True
