@@ -10,7 +10,12 @@ import dqlab
 
 ROOT = Path(dqlab.__file__).parent
 # `Pipeline.run` gives a Job and `Job.pipeline` gives a Pipeline, so one must import the other on first use.
-ALLOWED = {("dqlab.pipelines.job", "dqlab.pipelines.pipeline")}
+# The same goes for a database's table, and the `.dq` and engine that read it.
+ALLOWED = {
+    ("dqlab.pipelines.job", "dqlab.pipelines.pipeline"),
+    ("dqlab.engines.sql.table", "dqlab.engines.sql.engine"),
+    ("dqlab.engines.sql.table", "dqlab.quality"),
+}
 
 
 def imported(node):

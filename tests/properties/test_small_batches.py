@@ -11,7 +11,7 @@ import pytest
 import dqlab
 from dqlab.engines import batches
 from dqlab.state.holder import state_of
-from dqlab.table.rewriting import Original, cells_of
+from dqlab.table.rewriting import Original, OriginalCells
 
 pytestmark = pytest.mark.filterwarnings("ignore:The behavior of .* concatenation:FutureWarning")
 START = pd.Timestamp("2024-01-01")
@@ -64,12 +64,12 @@ def test_joining_rounds_no_long_number():
     dq, values = dqlab.DataQuality(), [0.5, *range(2**60 + 1, 2**60 + 20)]
     for value in values:
         dq.append(pd.DataFrame({"id": [value]}))
-    assert cells_of(state_of(dq).store.tables(), dq.columns[0], np.arange(20)) == values
+    assert OriginalCells(state_of(dq).store.tables()).at(dq.columns[0], np.arange(20)) == values
 
 
 def test_cells_of_a_batch_with_its_columns_in_another_order():
     dq = dqlab.DataQuality(pd.DataFrame({"a": [1], "b": [2]})).append(pd.DataFrame({"b": [4], "a": [3]}))
-    assert cells_of(state_of(dq).store.tables(), dq.columns[0], np.arange(2)) == [1, 3]
+    assert OriginalCells(state_of(dq).store.tables()).at(dq.columns[0], np.arange(2)) == [1, 3]
 
 
 @pytest.mark.parametrize("is_named", [False, True])
