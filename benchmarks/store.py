@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dqlab.project.store import NewLoad, Result, Store
+from dqlab.project.store import CheckResult, NewLoad, Store
 
 START = pd.Timestamp("2020-01-01", tz="UTC")
 RESULTS = [
-    Result(f"f{n}", f"rule {n}", "metric", ["a"], "error", "passed", 1, 0, 1.5, "The mean is 1.5.", 0, 3)
+    CheckResult(f"f{n}", f"rule {n}", "metric", ["a"], "error", "passed", 1, 0, 1.5, "The mean is 1.5.", 0, 3)
     for n in range(10)
 ]
 RANDOM = np.random.default_rng(0)

@@ -45,7 +45,7 @@ if TYPE_CHECKING:
     from dqlab.project.project import Project
     from dqlab.project.report import RunReport
     from dqlab.project.status import ProjectStatus
-    from dqlab.project.suggesting.revision import Revision
+    from dqlab.project.suggesting.revision import RuleRevision
     from dqlab.quality import DataQuality, load
     from dqlab.quality.scan import scan
     from dqlab.refresh.history import History
@@ -88,10 +88,10 @@ __all__ = [
     "Recommendation",
     "Refresh",
     "Report",
-    "Revision",
     "Rows",
     "RowsUnavailable",
     "Rule",
+    "RuleRevision",
     "RunReport",
     "Score",
     "Settings",
@@ -132,7 +132,7 @@ _HOMES = {
     "Pipeline": "pipelines.pipeline",
     "Project": "project.project",
     "ProjectStatus": "project.status",
-    "Revision": "project.suggesting.revision",
+    "RuleRevision": "project.suggesting.revision",
     "RunReport": "project.report",
     "Applicability": "validation.executor.applicability",
     "Cleaning": "repair.cleaning",

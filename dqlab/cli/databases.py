@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import click
 
 from dqlab.common import errors
-from dqlab.io.databases.connecting import Opened
+from dqlab.io.databases.connecting import OpenedDatabase
 from dqlab.io.options import ReadKeywords
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _DATABASE, _TABLE = "dqlab.database", "dqlab.table"
 _BARE_NAME = re.compile(r"[\w$]+(\.[\w$]+){0,2}")
 
 
-def connection() -> Opened | None:
+def connection() -> OpenedDatabase | None:
     context = click.get_current_context(silent=True)
     return context.meta.get(CONNECTION) if context else None
 

@@ -10,7 +10,7 @@ from dqlab.pipelines.kinds.validate import Validate
 from dqlab.pipelines.manifest import Manifest
 from dqlab.project.notices import send_due
 from dqlab.project.project import Project
-from dqlab.project.store import OPEN, LoadStatus, NewLoad, Result
+from dqlab.project.store import OPEN, CheckResult, LoadStatus, NewLoad
 from dqlab.validation.results import outcome
 from dqlab.validation.results.formats import as_json
 
@@ -50,11 +50,11 @@ def record(project: Project, held: Manifest, graph: Graph) -> None:
         errors.warn(problem)
 
 
-def _results(held: Manifest, graph: Graph) -> list[Result]:
+def _results(held: Manifest, graph: Graph) -> list[CheckResult]:
     """With several validate steps, each has its own record of a rule."""
     rules = {step.name: step.rules for step in graph.steps if isinstance(step, Validate)}
     return [
-        Result(
+        CheckResult(
             fingerprint=f"{step.name}:{rule.fingerprint}" if len(rules) > 1 else rule.fingerprint,
             rule=f"{step.name}: {check.rule}" if len(rules) > 1 else check.rule,
             kind=rule.kind,

@@ -11,7 +11,7 @@ import numpy as np
 from dqlab.common import errors
 from dqlab.project import summaries
 from dqlab.project.checks import unreadable
-from dqlab.project.clock import Clock
+from dqlab.project.clock import RunClock
 from dqlab.project.details import Details
 from dqlab.project.intake import Intake, read_load
 from dqlab.project.memory import Memory
@@ -21,10 +21,10 @@ from dqlab.project.sources.files import FileSource
 from dqlab.project.store import (
     ACCEPTED,
     OPEN,
+    CheckResult,
     Load,
     LoadStatus,
     NewLoad,
-    Result,
     SourceVersion,
     Store,
     TableWriter,
@@ -49,7 +49,7 @@ class TableCheck:
     """Whatever goes wrong is saved as an error of this table, under the batch ""."""
 
     def __init__(
-        self, name: str, plans: Mapping[str, TablePlan], folder: Path, store: Store, clock: Clock
+        self, name: str, plans: Mapping[str, TablePlan], folder: Path, store: Store, clock: RunClock
     ) -> None:
         self._plan, self._plans, self._folder = plans[name], plans, folder
         self._store, self._clock = store, clock
@@ -101,7 +101,7 @@ class TableCheck:
         message = source.hide(errors.reason(cause)) if source else errors.reason(cause)
         self._open(writer, "error", unreadable(message))
 
-    def _open(self, writer: TableWriter, status: LoadStatus, result: Result) -> None:
+    def _open(self, writer: TableWriter, status: LoadStatus, result: CheckResult) -> None:
         """It is saved once a night, however often the project is checked."""
         night = self._clock.wall(self._plan.config.tz).date()
         known = self._store.loads(writer.table, batch="", statuses=OPEN)

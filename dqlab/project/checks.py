@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from dqlab.common.types import Json
-from dqlab.project.store import Result, Sample
+from dqlab.project.store import CheckResult, StoredSample
 from dqlab.validation.results.outcome import ERROR, FAILED, NOT_EVALUATED, PASSED, WARNED
 from dqlab.validation.rule import WARNING
 
@@ -22,9 +22,9 @@ class ProjectCheck:
         fails: bool,
         observed: Json = None,
         band: tuple[Json, Json] = (None, None),
-        sample: Sample | None = None,
-    ) -> Result:
-        return Result(
+        sample: StoredSample | None = None,
+    ) -> CheckResult:
+        return CheckResult(
             fingerprint=self.kind,
             rule=self.sentence,
             kind=self.kind,
@@ -55,15 +55,15 @@ HAS_TIMES = ProjectCheck("has_times", "a load must have its time column")
 SUMMARISED = ProjectCheck("summarised", "a load should join the table's state")
 
 
-def unchecked(demand: str) -> Result:
+def unchecked(demand: str) -> CheckResult:
     """Of a contract. It is saved with each load, so that a verdict always shows what it left out."""
     found = ProjectCheck(UNCHECKED, demand).result("dqlab cannot check this demand.", fails=False)
     return found._replace(fingerprint=f"{UNCHECKED}:{demand}", status=NOT_EVALUATED, tested=0)
 
 
-def unreadable(message: str) -> Result:
+def unreadable(message: str) -> CheckResult:
     return READABLE.result(message, fails=True)._replace(status=ERROR)
 
 
-def as_warning(result: Result) -> Result:
+def as_warning(result: CheckResult) -> CheckResult:
     return result._replace(severity=WARNING, status=WARNED if result.status == FAILED else result.status)

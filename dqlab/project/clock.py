@@ -13,7 +13,7 @@ from dqlab.common.types import TimeLike
 from dqlab.project.checks import MAX_AGE
 from dqlab.project.history.measures import day_of, stamp_of
 from dqlab.project.reading import ReadLoad
-from dqlab.project.store import Result, Run, Store
+from dqlab.project.store import CheckResult, ProjectRun, Store
 from dqlab.summaries.windows import Width
 from dqlab.table import times
 
@@ -21,15 +21,15 @@ _DAY = dt.timedelta(days=1)
 
 
 @dataclass(frozen=True)
-class Clock:
+class RunClock:
     """`given` is the caller's `now`. A time with no zone is in its table's, or else in this machine's."""
 
-    run: Run
+    run: ProjectRun
     given: pd.Timestamp | None
     previous: pd.Timestamp | None
 
     @classmethod
-    def started(cls, store: Store, now: TimeLike | None) -> "Clock":
+    def started(cls, store: Store, now: TimeLike | None) -> "RunClock":
         given = None
         if now is not None:
             times.bound(now, "UTC", "now")
@@ -66,7 +66,7 @@ class Clock:
         came = min(max(signs, default=now), now)
         return max(came, min(pd.Timestamp(before), now) if before else came).isoformat()
 
-    def overdue(self, came: str, max_age: Width, days_off: Collection[str], zone: str | None) -> Result:
+    def overdue(self, came: str, max_age: Width, days_off: Collection[str], zone: str | None) -> CheckResult:
         due = pd.Timestamp(came) + max_age.length + _time_off(pd.Timestamp(came), max_age, days_off, zone)
         age = max(self.now(zone) - pd.Timestamp(came), pd.Timedelta(0))
         told = display.duration(age.ceil("min" if age < pd.Timedelta(days=3) else "h"))

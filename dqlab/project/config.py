@@ -93,7 +93,7 @@ class TableConfig(ConfigModel, title="a table"):
                     options.checked({name: value})
 
 
-class Config(ConfigModel):
+class ProjectConfig(ConfigModel):
     version: int
     tables: dict[str, TableConfig]
     notify: Several[Annotated[str, _url("mailtos://ops:${MAIL_PASSWORD}@example.org")]] = Field(
@@ -109,12 +109,12 @@ def located(path: FilePath) -> Path:
     return file / NAME if file.is_dir() else file
 
 
-def load(file: Path) -> Config:
+def load(file: Path) -> ProjectConfig:
     return parsed(FILE.read(file), file)
 
 
-def parsed(text: str, file: Path) -> Config:
-    with loaded(FILE, Config, text, file) as config:
+def parsed(text: str, file: Path) -> ProjectConfig:
+    with loaded(FILE, ProjectConfig, text, file) as config:
         if not config.tables:
             raise config.section.error(f"There are no tables. Add one, such as '{_EXAMPLE}'.", "tables")
         for table in config.tables.values():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 from dqlab.common.types import Json
-from dqlab.project.history.measures import History
+from dqlab.project.history.measures import LoadHistory
 from dqlab.project.store import Load
 
 
@@ -19,7 +19,7 @@ class Details:
     is_dated: bool = False
     dates: Sequence[str] = ()
     # What it teaches if it is approved.
-    measures: History | None = None
+    measures: LoadHistory | None = None
     is_snapshot: bool = False
     is_copy: bool = False
     # It is judged again if its `Intake.basis` changes, or a parent gets some keys: the parent's name, the
@@ -37,5 +37,5 @@ class Details:
     def of(cls, load: Load) -> "Details":
         held = json.loads(json.dumps(load.details))
         if "measures" in held:
-            held["measures"] = History.loaded(held["measures"])
+            held["measures"] = LoadHistory.loaded(held["measures"])
         return cls(**{own.name: held[own.name] for own in fields(cls) if own.name in held})

@@ -9,9 +9,9 @@ import numpy as np
 
 from dqlab.common import errors
 from dqlab.project import checks, summaries
-from dqlab.project.clock import Clock
+from dqlab.project.clock import RunClock
 from dqlab.project.details import Details
-from dqlab.project.history.measures import History, stamp_of
+from dqlab.project.history.measures import LoadHistory, stamp_of
 from dqlab.project.history.tuning import TUNING
 from dqlab.project.judging import Judgement, status_of
 from dqlab.project.memory import Memory
@@ -19,11 +19,11 @@ from dqlab.project.plan import TablePlan, key_name
 from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import Arrival, LoadSource, StillBeingWritten
 from dqlab.project.spool import Hashes, parts_of
-from dqlab.project.store import ACCEPTED, OPEN, Load, NewLoad, Result, Store, TableWriter
+from dqlab.project.store import ACCEPTED, OPEN, CheckResult, Load, NewLoad, Store, TableWriter
 from dqlab.validation.results.outcome import FAILED, WARNED
 
 
-def read_load(arrival: Arrival, plan: TablePlan, history: History) -> ReadLoad:
+def read_load(arrival: Arrival, plan: TablePlan, history: LoadHistory) -> ReadLoad:
     if arrival.table is None:
         return ReadLoad(arrival, plan, history)
     from dqlab.project.large import LargeLoad
@@ -45,7 +45,7 @@ class Intake:
     source: LoadSource
     store: Store
     writer: TableWriter
-    clock: Clock
+    clock: RunClock
     memory: Memory
 
     @property
@@ -132,7 +132,7 @@ class Intake:
             self.writer.remember({arrival.source: arrival.version})
         return True
 
-    def _summary(self, load: ReadLoad, results: list[Result]) -> bytes | None:
+    def _summary(self, load: ReadLoad, results: list[CheckResult]) -> bytes | None:
         if not load.rows or load.time_problem:
             return None
         try:
@@ -143,7 +143,7 @@ class Intake:
             results.append(checks.as_warning(checks.SUMMARISED.result(str(cause), fails=True)))
             return None
 
-    def _night(self, load: ReadLoad, results: list[Result]) -> tuple[dt.date, Details]:
+    def _night(self, load: ReadLoad, results: list[CheckResult]) -> tuple[dt.date, Details]:
         """The date in its name, or else of its stamps if they can be trusted, or else of the run."""
         extent, night = load.measures.extents[-1], load.arrival.named
         dates: list[str] = []
@@ -178,7 +178,7 @@ class Intake:
         ]
 
 
-def learned(memory: Memory, load: History, *, is_snapshot: bool) -> Memory:
+def learned(memory: Memory, load: LoadHistory, *, is_snapshot: bool) -> Memory:
     """A corrected load takes the place of its old self. A snapshot's versions are all its history."""
     earlier = memory.history if is_snapshot else memory.history.without(load.extents[-1].batch)
     return replace(memory, history=earlier.followed_by(load))

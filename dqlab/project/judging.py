@@ -9,12 +9,12 @@ import numpy as np
 from dqlab.common import display, errors
 from dqlab.project import checks
 from dqlab.project.history import columns, size, timing
-from dqlab.project.history.measures import History
+from dqlab.project.history.measures import LoadHistory
 from dqlab.project.memory import Memory
 from dqlab.project.plan import TablePlan, key_name
 from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import LoadSource
-from dqlab.project.store import ACCEPTED, OPEN, Load, LoadStatus, Result, Store, results_of
+from dqlab.project.store import ACCEPTED, OPEN, CheckResult, Load, LoadStatus, Store, results_of
 from dqlab.validation.checks.base import ForeignTable
 from dqlab.validation.executor import in_memory, stored_keys
 from dqlab.validation.results.outcome import ERROR, FAILED, NOTHING_JUDGED, PASSED, WARNED, Outcome, unjudged
@@ -25,7 +25,7 @@ from dqlab.validation.rule import WARNING, Rule
 _AWAITED = 20
 
 
-def status_of(results: Collection[Result], *, is_guarded: bool) -> LoadStatus:
+def status_of(results: Collection[CheckResult], *, is_guarded: bool) -> LoadStatus:
     found = {one.status for one in results}
     if FAILED in found:
         return "failed"
@@ -48,14 +48,14 @@ class Judgement:
     plans: Mapping[str, TablePlan]
     source: LoadSource
     store: Store
-    history: History
+    history: LoadHistory
     replaced: Collection[int]
     now: str | None
 
     def __post_init__(self) -> None:
         self.awaited: list[tuple[str, str, list[int]]] = []
 
-    def results(self) -> list[Result]:
+    def results(self) -> list[CheckResult]:
         report = self._report()
         found = results_of(report, key=self.source.row_key)
         found += map(checks.unchecked, self.plan.unchecked)
@@ -156,7 +156,7 @@ class Judgement:
             return replace(found, message=f"{found.message} {remark}")
         return found
 
-    def _against_history(self) -> Iterator[Result]:
+    def _against_history(self) -> Iterator[CheckResult]:
         load, earlier = self.load, self.history.extents
         extent = load.measures.extents[-1]
         if self.source.is_snapshot:

@@ -13,7 +13,7 @@ from dqlab.common import display, errors
 from dqlab.engines.sql import syntax
 from dqlab.engines.sql.table import DatabaseTable
 from dqlab.project.history import measures
-from dqlab.project.history.measures import History, Sizes, Stamps
+from dqlab.project.history.measures import LoadHistory, LoadStamps, Sizes
 from dqlab.project.plan import TablePlan, key_name
 from dqlab.project.reading import ReadLoad
 from dqlab.project.sources.base import Arrival
@@ -38,13 +38,13 @@ class LargeLoad(ReadLoad):
     The outcomes' positions are those among the few failing rows that were fetched.
     """
 
-    def __init__(self, arrival: Arrival, plan: TablePlan, history: History) -> None:
+    def __init__(self, arrival: Arrival, plan: TablePlan, history: LoadHistory) -> None:
         assert arrival.table is not None
         self.arrival, self._plan, self._is_first = arrival, plan, not history.extents
         self._table: DatabaseTable = arrival.table
         self._keys = {key_name(labels): labels for labels in (*plan.own_keys, *plan.referenced)}
         self._hashes = {name: HashSpool() for name in (*self._keys, *arrival.hashers)}
-        self._digest, self._sizes, self._stamps = 0, dict[ColumnKey, Sizes](), dict[Hashable, Stamps]()
+        self._digest, self._sizes, self._stamps = 0, dict[ColumnKey, Sizes](), dict[Hashable, LoadStamps]()
         self._failing: list[pd.DataFrame] = []
         schema = Schema()
         for block in self._blocks():
@@ -59,7 +59,7 @@ class LargeLoad(ReadLoad):
             self._sizes[key] = self._sizes.get(key, Sizes()).merged(Sizes.of(block, key))
         # Which is the only column of timestamps shows at the end.
         for label in measures.time_candidates(block, config.time):
-            own = Stamps.of(block, label, config.tz)
+            own = LoadStamps.of(block, label, config.tz)
             self._stamps[label] = own.merged(self._stamps.get(label))
         for name, labels in self._keys.items():
             if all(map(block.has, labels)):
@@ -80,9 +80,9 @@ class LargeLoad(ReadLoad):
         return f"{self.rows}:{self._digest % 2**64:016x}"
 
     @cached_property
-    def stamps(self) -> Stamps:
+    def stamps(self) -> LoadStamps:
         config = self._plan.config
-        return self._stamps.get(measures.time_column(self.context, config.time), Stamps.none(config.tz))
+        return self._stamps.get(measures.time_column(self.context, config.time), LoadStamps.none(config.tz))
 
     def _sizes_of(self, key: ColumnKey) -> Sizes:
         return self._sizes[key]

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field, fields
 
 from dqlab.common.types import Json
-from dqlab.project.history.measures import History
+from dqlab.project.history.measures import LoadHistory
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Memory:
     again when it was first needed.
     """
 
-    history: History = field(default_factory=History)
+    history: LoadHistory = field(default_factory=LoadHistory)
     came: str | None = None
     zone: str | None = None
     cursor: Json = None
@@ -32,4 +32,4 @@ class Memory:
         if saved is None:
             return cls()
         held = json.loads(saved)
-        return cls(**held | {"history": History.loaded(held["history"])})
+        return cls(**held | {"history": LoadHistory.loaded(held["history"])})

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from dqlab.common import display, errors
 from dqlab.common.notifier import Notifier, Tone, destination_key
 from dqlab.project.store import OPEN, Store
-from dqlab.project.store.failures import Event, Notice
+from dqlab.project.store.failures import Event, FailureNotice
 
 # What a person reads in a chat message. The store has the rest.
 MOST_LINES, _LONGEST_NAME, _LONGEST_MESSAGE = 20, 120, 300
@@ -53,7 +53,7 @@ class _Line:
     table: str
     event: Event
     was_untold: bool
-    notices: list[Notice]
+    notices: list[FailureNotice]
 
     @property
     def is_open(self) -> bool:
@@ -79,11 +79,11 @@ class _Line:
         return display.printable(" ".join(words))
 
 
-def _lines(due: Sequence[Notice]) -> list[_Line]:
+def _lines(due: Sequence[FailureNotice]) -> list[_Line]:
     """Only the latest word on each failure counts. Open failures come first."""
     latest = {notice.failure: notice for notice in due}
     opened = {notice.failure for notice in due if notice.event in OPEN}
-    alike: dict[tuple[str, Event, bool], list[Notice]] = collections.defaultdict(list)
+    alike: dict[tuple[str, Event, bool], list[FailureNotice]] = collections.defaultdict(list)
     for notice in latest.values():
         alike[notice.table, notice.event, notice.event not in OPEN and notice.failure in opened].append(
             notice

@@ -10,12 +10,12 @@ import pandas as pd
 from dqlab.common import arguments, display, errors
 from dqlab.common.types import FilePath, TableLike, TimeLike
 from dqlab.project import config, deciding, running, summaries
-from dqlab.project.config import Config
+from dqlab.project.config import ProjectConfig
 from dqlab.project.notices import send_due
 from dqlab.project.report import RunReport
 from dqlab.project.status import ProjectStatus
 from dqlab.project.store import FILE_NAME, Load, Store
-from dqlab.project.suggesting.revision import Revision
+from dqlab.project.suggesting.revision import RuleRevision
 from dqlab.quality import DataQuality
 
 
@@ -36,7 +36,7 @@ class Project(display.Served):
 
     _view = "status:StatusExplorer"
 
-    def __init__(self, path: Path, settings: Config) -> None:
+    def __init__(self, path: Path, settings: ProjectConfig) -> None:
         self.path, self.config = path, settings
         self.config_time = path.stat().st_mtime_ns
         # Two configs in one folder may both have a table "orders".
@@ -190,7 +190,7 @@ class Project(display.Served):
         self._notify()
         return load.batch
 
-    def suggest(self, table: str | None = None, *, write: bool = False) -> Revision:
+    def suggest(self, table: str | None = None, *, write: bool = False) -> RuleRevision:
         """The rules to add, loosen or drop, learned from the loads that passed or were approved.
 
         Rules that you wrote or edited are left alone, and those that you deleted stay out.

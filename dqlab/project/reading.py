@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab.common import errors
 from dqlab.project.history import measures
-from dqlab.project.history.measures import History, Sizes, Stamps
+from dqlab.project.history.measures import LoadHistory, LoadStamps, Sizes
 from dqlab.project.plan import TablePlan
 from dqlab.project.sources.base import Arrival
 from dqlab.project.spool import Hashes
@@ -25,7 +25,7 @@ from dqlab.validation.rule import Rule
 class ReadLoad:
     """A column that was text stays text, though one night's codes may all be digits."""
 
-    def __init__(self, arrival: Arrival, plan: TablePlan, history: History) -> None:
+    def __init__(self, arrival: Arrival, plan: TablePlan, history: LoadHistory) -> None:
         self.arrival, self._plan, self._is_first = arrival, plan, not history.extents
         was_text = {name for name, column in history.columns.items() if column.kind == kinds.TEXT}
         self._text = files.stated_text(plan.rules) | was_text
@@ -47,12 +47,12 @@ class ReadLoad:
         return f"{found.rows}:{found.digest:016x}"
 
     @cached_property
-    def stamps(self) -> Stamps:
+    def stamps(self) -> LoadStamps:
         config = self._plan.config
-        return Stamps.of(self.context, measures.time_column(self.context, config.time), config.tz)
+        return LoadStamps.of(self.context, measures.time_column(self.context, config.time), config.tz)
 
     @cached_property
-    def measures(self) -> History:
+    def measures(self) -> LoadHistory:
         arrival = self.arrival
         return measures.measured(
             arrival.batch, self.context, self.stamps, self._sizes_of, arrival.named, is_first=self._is_first

@@ -9,7 +9,7 @@ import pandas as pd
 
 from dqlab.common import display, errors
 from dqlab.project.checks import UNCHECKED
-from dqlab.project.store import OPEN, Load, Result, Run, Sample
+from dqlab.project.store import OPEN, CheckResult, Load, ProjectRun, StoredSample
 from dqlab.validation.results import formats
 from dqlab.validation.results.outcome import ERROR, FAILED, WARNED
 
@@ -24,7 +24,7 @@ _UNGUARDED |= {"message": "The table has no rules.", "kind": "", "severity": ""}
 
 class JudgedLoad(NamedTuple):
     load: Load
-    results: Sequence[Result]
+    results: Sequence[CheckResult]
 
 
 class TableReport(NamedTuple):
@@ -51,7 +51,7 @@ class RunReport(display.Result):
     {'orders': 'unguarded'}
     """
 
-    def __init__(self, run: Run, tables: Mapping[str, TableReport], notes: Sequence[str] = ()) -> None:
+    def __init__(self, run: ProjectRun, tables: Mapping[str, TableReport], notes: Sequence[str] = ()) -> None:
         self._run, self._tables, self._remarks = run, dict(tables), list(notes)
 
     @property
@@ -153,7 +153,7 @@ class RunReport(display.Result):
         load, rules = judged.load, []
         for one in judged.results:
             found = {name: value for name, value in one._asdict().items() if name != "sample"}
-            sample = one.sample or Sample([], [], [], [])
+            sample = one.sample or StoredSample([], [], [], [])
             positions = sample.positions if sample.key is None else []
             rules.append(found | {"values": sample.values, "positions": positions, "keys": sample.row_keys()})
         own = {"batch": load.batch, "status": load.status, "night": load.night.isoformat(), "rows": load.rows}
@@ -239,7 +239,7 @@ class RunReport(display.Result):
         return "\n".join(display.printable(line.rstrip()) for line in [*lines, *map(worded, self._notes())])
 
 
-def _told(result: Result) -> str:
+def _told(result: CheckResult) -> str:
     """Its message, with the first offending values and rows. Positions count from 0, as in a frame."""
     if (sample := result.sample) is None:
         return result.message

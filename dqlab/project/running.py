@@ -11,13 +11,13 @@ import pandas as pd
 from dqlab.common import errors
 from dqlab.common.types import TableLike, TimeLike
 from dqlab.project.checking import TableCheck
-from dqlab.project.clock import Clock
-from dqlab.project.config import Config
+from dqlab.project.clock import RunClock
+from dqlab.project.config import ProjectConfig
 from dqlab.project.notices import send_due
 from dqlab.project.plan import TablePlan, planned
 from dqlab.project.report import JudgedLoad, RunReport, TableReport
 from dqlab.project.sources.base import Arrival, date_in
-from dqlab.project.store import OPEN, Run, Store
+from dqlab.project.store import OPEN, ProjectRun, Store
 from dqlab.state.batch_ids import check_batch_id
 from dqlab.table import frames
 
@@ -38,10 +38,15 @@ def arrival_of(data: TableLike, batch_id: Hashable) -> Arrival:
 
 
 def run(
-    config: Config, folder: Path, store: Store, table: str | None, given: Arrival | None, now: TimeLike | None
+    config: ProjectConfig,
+    folder: Path,
+    store: Store,
+    table: str | None,
+    given: Arrival | None,
+    now: TimeLike | None,
 ) -> RunReport:
     """With a `table`, only that is checked, and only its failures count."""
-    plans, clock = planned(config.tables, folder), Clock.started(store, now)
+    plans, clock = planned(config.tables, folder), RunClock.started(store, now)
     checks = {name: TableCheck(name, plans, folder, store, clock) for name in plans}
     chosen = list(plans) if table is None else [table]
     if given is not None and not given.batch:
@@ -60,7 +65,7 @@ def run(
     return RunReport(clock.run, tables, send_due(store, config.notify))
 
 
-def _report(plan: TablePlan, store: Store, run: Run) -> TableReport:
+def _report(plan: TablePlan, store: Store, run: ProjectRun) -> TableReport:
     found = [*store.loads(plan.name, statuses=OPEN), *store.loads(plan.name, run=run.id)]
     # What was replaced within the run still shows if it had passed, as a backlog of snapshots does.
     loads = {one.id: one for one in found if one.status != "replaced" or one.verdict not in OPEN}

@@ -8,9 +8,9 @@ from itertools import pairwise
 import pandas as pd
 
 from dqlab.common import display
-from dqlab.project.config import Config
+from dqlab.project.config import ProjectConfig
 from dqlab.project.report import JudgedLoad
-from dqlab.project.store import OPEN, Backlog, Load, Run, Store
+from dqlab.project.store import OPEN, Backlog, Load, ProjectRun, Store
 from dqlab.validation.results.outcome import STATUSES
 
 # A nightly run with two hours to spare, for a project whose runs have no rhythm yet.
@@ -47,7 +47,7 @@ class ProjectStatus(display.Result):
     'No load has been checked yet.'
     """
 
-    def __init__(self, config: Config, store: Store) -> None:
+    def __init__(self, config: ProjectConfig, store: Store) -> None:
         self._store = store
         verdicts, backlogs = store.latest_verdicts(), store.backlogs()
         names = [*config.tables, *(name for name in verdicts if name.startswith("job:"))]
@@ -61,7 +61,7 @@ class ProjectStatus(display.Result):
             sound = "no loads" if name not in verdicts else "unguarded" if is_unguarded else "passed"
             self.tables.setdefault(name, sound)
         runs = store.runs(_RECENT_RUNS, origin="check") or store.runs(_RECENT_RUNS)
-        self.last_run: Run | None = runs[-1] if runs else None
+        self.last_run: ProjectRun | None = runs[-1] if runs else None
         self.due: pd.Timestamp | None = _due(runs, config) if runs else None
 
     @property
@@ -210,7 +210,7 @@ class ProjectStatus(display.Result):
         return [f"The last run was on {self.last_run.time:%Y-%m-%d at %H:%M} UTC.{late}"]
 
 
-def _due(runs: list[Run], config: Config) -> pd.Timestamp:
+def _due(runs: list[ProjectRun], config: ProjectConfig) -> pd.Timestamp:
     """It counts from the last run that ended, so runs that keep being killed do not put it off."""
     ended = [run.time for run in runs if run.exit_status is not None] or [runs[0].time]
     ages = [table.max_age.length for table in config.tables.values() if table.max_age is not None]

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import dqlab
-from dqlab.engines.sql.catalogue import ForeignKey
+from dqlab.engines.sql.catalogue import DeclaredForeignKey
 
 
 def test_tables_and_keys(sandbox):
@@ -20,7 +20,7 @@ def test_tables_and_keys(sandbox):
     with dqlab.connect(sandbox.url) as db:
         assert {'Odd "one".x', "orders", "recent"} <= set(db.tables)
         assert db['Odd "one".x'].primary_key == ("a", "b")
-        assert db["ORDERS"].foreign_keys == (ForeignKey(("y", "x"), 'Odd "one".x', ("a", "b")),)
+        assert db["ORDERS"].foreign_keys == (DeclaredForeignKey(("y", "x"), 'Odd "one".x', ("a", "b")),)
         assert (db["recent"].primary_key, db["recent"].count()) == ((), 0)
         assert list(db["recent"].to_frame()) == ["id", "x", "y"]
         with pytest.raises(dqlab.Error, match="Did you mean 'orders'"):

@@ -21,7 +21,7 @@ from click.testing import CliRunner
 
 import dqlab
 from dqlab.cli import main
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 
 only_postgres = pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
 ORDERS = pd.DataFrame({"at": pd.date_range("2024-01-01", periods=8, freq="D"), "net": [1.0, 3.0] * 4})
@@ -131,7 +131,7 @@ def test_figures_of_two_versions_never_mix(sandbox):
 @pytest.mark.parametrize("autocommit", [True, False])
 def test_one_call_sees_one_snapshot(sandbox, monkeypatch, connect, autocommit):
     sandbox.load("orders", ORDERS)
-    sql, writes = Session.sql, []
+    sql, writes = DatabaseSession.sql, []
 
     def writing_meanwhile(self, query):
         writes.append(sandbox.execute("insert into orders values ('2024-01-02', 2)"))
@@ -139,7 +139,7 @@ def test_one_call_sees_one_snapshot(sandbox, monkeypatch, connect, autocommit):
 
     with connect(sandbox.url, autocommit=autocommit) as connection:
         dq = dqlab.connect(connection)["orders"].dq.configure(keep_rows=0)
-        monkeypatch.setattr(Session, "sql", writing_meanwhile)
+        monkeypatch.setattr(DatabaseSession, "sql", writing_meanwhile)
         rows = dq.series("rows").sum()
         assert 8 < rows == dq.metric("rows") < 8 + len(writes)
 

@@ -10,7 +10,7 @@ import pytest
 import dqlab
 from dqlab import rules
 from dqlab.engines.sql import tuning
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.io.databases import reader
 
 CONFIG = """version: 1
@@ -131,9 +131,9 @@ def test_rows_deleted_from_a_failed_load_hide_no_late_row(shop, deleted):
 def test_a_late_row_in_a_failed_load_starts_no_search_of_old_rows(shop, monkeypatch):
     shop.add(night(0, 900))
     assert not shop.add(night(1, 5).assign(amount=500)).passed
-    sizes, batches = [], Session.batches
+    sizes, batches = [], DatabaseSession.batches
     monkeypatch.setattr(
-        Session, "batches", lambda *given: (sizes.append(len(b)) or b for b in batches(*given))
+        DatabaseSession, "batches", lambda *given: (sizes.append(len(b)) or b for b in batches(*given))
     )
     shop.add(pd.concat([night(1, 1).assign(id=1900), night(2, 5)]))
     assert sum(sizes) < 100
@@ -141,9 +141,9 @@ def test_a_late_row_in_a_failed_load_starts_no_search_of_old_rows(shop, monkeypa
 
 def test_a_run_reads_no_row_that_it_has_had(shop, monkeypatch):
     shop.add(night(0, 200))
-    sizes, batches = [], Session.batches
+    sizes, batches = [], DatabaseSession.batches
     monkeypatch.setattr(
-        Session, "batches", lambda *given: (sizes.append(len(b)) or b for b in batches(*given))
+        DatabaseSession, "batches", lambda *given: (sizes.append(len(b)) or b for b in batches(*given))
     )
     assert (set(shop.project.check().tables.values()), sizes) == ({"nothing new", "unguarded"}, [])
     shop.add(night(1, 7))
@@ -166,7 +166,7 @@ def test_an_endless_stamp_is_read_once_and_hides_no_later_row(shop):
 @pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
 def test_a_lost_connection_is_an_error_of_that_table_and_loses_no_row(shop, monkeypatch):
     shop.add(night(0))
-    batches = Session.batches
+    batches = DatabaseSession.batches
 
     def cut_off(session, query):
         shop.sandbox.execute(
@@ -176,7 +176,7 @@ def test_a_lost_connection_is_an_error_of_that_table_and_loses_no_row(shop, monk
         return batches(session, query)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Session, "batches", cut_off)
+        patch.setattr(DatabaseSession, "batches", cut_off)
         run = shop.add(night(1))
     assert (run.exit_status, run.tables["orders"], run.tables["users"]) == (2, "error", "nothing new")
     assert (shop.project.check().passed, shop.ids[0]) == (True, 120)

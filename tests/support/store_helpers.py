@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from dqlab.project.store import NewLoad, Result, Store
+from dqlab.project.store import CheckResult, NewLoad, Store
 
 START = pd.Timestamp("2026-01-01", tz="UTC")
 
@@ -17,7 +17,7 @@ def day(number):
 
 
 def result(rule="id must be unique", status="failed", observed=None):
-    return Result(
+    return CheckResult(
         f"of {rule}", rule, "unique", ["id"], "error", status, 9, 2, observed, "2 of 9 rows break it."
     )
 

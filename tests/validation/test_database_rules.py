@@ -12,7 +12,7 @@ import dqlab
 from dqlab import rules
 from dqlab.common import errors
 from dqlab.engines.sql import tuning
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.pipelines import steps
 from dqlab.validation.data import context
 from dqlab.validation.sql import counting
@@ -52,7 +52,7 @@ def sent(monkeypatch):
         return run
 
     for name in ("fetch", "batches"):
-        monkeypatch.setattr(Session, name, noting(getattr(Session, name)))
+        monkeypatch.setattr(DatabaseSession, name, noting(getattr(DatabaseSession, name)))
     return found
 
 
@@ -137,7 +137,7 @@ def test_a_rule_whose_sql_fails_is_streamed_and_the_others_go_on(sandbox, orders
 @pytest.mark.parametrize("sandbox", ["postgres"], indirect=True)
 def test_all_queries_see_the_same_rows_also_after_one_has_failed(sandbox, orders, monkeypatch):
     sandbox.execute("update orders set net = 1e308 where id = 10")
-    fetch = Session.fetch
+    fetch = DatabaseSession.fetch
 
     def then_write(session, query):
         found = fetch(session, query)
@@ -147,7 +147,7 @@ def test_all_queries_see_the_same_rows_also_after_one_has_failed(sandbox, orders
     suite = dqlab.Suite([rules.not_null("id"), rules.holds("net * net > 0"), rules.unique("id")])
     with dqlab.connect(sandbox.url) as db:
         table = db["orders"]
-        monkeypatch.setattr(Session, "fetch", then_write)
+        monkeypatch.setattr(DatabaseSession, "fetch", then_write)
         report = (suite + rules.increasing("id") + rules.not_flat("id", 2)).validate(table)
     assert report.to_frame()["tested"].nunique() == 1
     assert report.plan.to_frame()["method"].tolist() == ["sql", "streamed", "sql", "streamed", "gathered"]

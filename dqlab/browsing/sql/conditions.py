@@ -30,7 +30,7 @@ from dqlab.validation.sql.translation import exact_condition, name_of
 BlockTest = Callable[[ValidationContext], np.ndarray]
 
 
-class Conditions:
+class FilterConditions:
     """`values` gives a column's `ValueCounts`."""
 
     def __init__(self, table: DatabaseTable, schema: Schema, values: Callable[[str], ValueCounts]) -> None:

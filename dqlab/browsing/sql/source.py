@@ -11,7 +11,7 @@ from dqlab.browsing.filters import Filter, Period, ValueFilter
 from dqlab.browsing.recent import Recent
 from dqlab.browsing.source import Distribution, FilterBar, Page, Query
 from dqlab.browsing.sql import ordering, searching, verdicts
-from dqlab.browsing.sql.conditions import Conditions, names_of
+from dqlab.browsing.sql.conditions import FilterConditions, names_of
 from dqlab.browsing.sql.selection import Selection, Selector
 from dqlab.browsing.sql.values import ValueCounts
 from dqlab.common import errors
@@ -42,7 +42,7 @@ class DatabaseRows:
         self._state, self._table = state, state.store.base.version.table
         self._answers, self._conditions = (
             state.remembered(_Answers),
-            Conditions(self._table, state.schema, self._values),
+            FilterConditions(self._table, state.schema, self._values),
         )
 
     @property

@@ -9,7 +9,7 @@ from sqlglot import exp
 
 from dqlab.browsing.filters import AmongValues, Failing, OfFinding, Period, VerdictFilter, literal
 from dqlab.browsing.sql import ordering
-from dqlab.browsing.sql.conditions import Conditions, names_of
+from dqlab.browsing.sql.conditions import FilterConditions, names_of
 from dqlab.browsing.sql.selection import Selector
 from dqlab.browsing.verdicts import has_marks, marked, matching
 from dqlab.common import errors
@@ -44,7 +44,7 @@ _VALUES = {
 _OF_ALL_VALUES = ("constant", "numbers_as_text", "dates_as_text", "padded_column", "duplicate_columns")
 
 
-def selector_of(one: VerdictFilter, state: State, conditions: Conditions) -> Selector:
+def selector_of(one: VerdictFilter, state: State, conditions: FilterConditions) -> Selector:
     """Raises the state's own error for what only all the rows at once can tell."""
     try:
         if isinstance(one, Failing):
@@ -56,7 +56,7 @@ def selector_of(one: VerdictFilter, state: State, conditions: Conditions) -> Sel
     raise state.store.rows_unavailable()
 
 
-def _failing(rule: Rule, state: State, conditions: Conditions) -> Selector:
+def _failing(rule: Rule, state: State, conditions: FilterConditions) -> Selector:
     table = conditions.table
     try:
         found = rules.compiled(rule, table)
@@ -136,7 +136,7 @@ def _copies(table: DatabaseTable, keys: Sequence[ColumnKey]) -> Selector:
     return Selector(_among(identifying, exp.select(*names).from_(sized).where(syntax.column("n", "r") > 1)))
 
 
-def _found(wanted: OfFinding, state: State, conditions: Conditions) -> Selector:
+def _found(wanted: OfFinding, state: State, conditions: FilterConditions) -> Selector:
     found = matching(wanted, findings(state, False)) or matching(wanted, findings(sample.of(state), True))
     return _either([_of_finding(one, state, conditions) for one in found])
 
@@ -151,7 +151,7 @@ def _either(selectors: Sequence[Selector]) -> Selector:
     return Selector.streamed(lambda batch: np.any([one.mask(batch) for one in selectors], axis=0), names)
 
 
-def _of_finding(found: Finding, state: State, conditions: Conditions) -> Selector:
+def _of_finding(found: Finding, state: State, conditions: FilterConditions) -> Selector:
     table, key, layout = conditions.table, found.column, state.layout
     match found.kind:
         case "duplicate_rows":
@@ -186,7 +186,7 @@ def _of_finding(found: Finding, state: State, conditions: Conditions) -> Selecto
     raise Inexact(found.kind)
 
 
-def _marked(found: Finding, key: ColumnKey, conditions: Conditions) -> Selector:
+def _marked(found: Finding, key: ColumnKey, conditions: FilterConditions) -> Selector:
     if conditions.table.column(key.label).family == kinds.NUMBER:
         listed = (*found.placeholders, *found.wrong_values)
         tests = [AmongValues(key, listed).condition("x")] if listed else []
@@ -195,7 +195,7 @@ def _marked(found: Finding, key: ColumnKey, conditions: Conditions) -> Selector:
     return conditions.streamed(lambda block: marked(found, block.column(key.label)), names_of([key]))
 
 
-def _like(cells: FlaggedCells, sampled: State, conditions: Conditions) -> Selector:
+def _like(cells: FlaggedCells, sampled: State, conditions: FilterConditions) -> Selector:
     """The rows with a value that was flagged in the sample. If that depends on the row, only those rows."""
     rows = sampled.store.rows()
     keys: tuple[ColumnKey, ...] = (cells.column,)

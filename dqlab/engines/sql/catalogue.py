@@ -6,7 +6,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from dqlab.common import errors
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.engines.sql.syntax import template
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 
@@ -66,7 +66,7 @@ class Entry(NamedTuple):
         return exp.table_(self.name, self.schema, self.catalog or None, quoted=True)
 
 
-class ForeignKey(NamedTuple):
+class DeclaredForeignKey(NamedTuple):
     """The values of `columns` are among those of `parent_columns` in `db[parent]`."""
 
     columns: tuple[str, ...]
@@ -76,10 +76,10 @@ class ForeignKey(NamedTuple):
 
 class Keys(NamedTuple):
     primary: tuple[str, ...] = ()
-    foreign: tuple[ForeignKey, ...] = ()
+    foreign: tuple[DeclaredForeignKey, ...] = ()
 
 
-def entries(session: Session) -> list[Entry]:
+def entries(session: DatabaseSession) -> list[Entry]:
     found: dict[str, Entry] = {}
     rows = session.records(template(_TABLES[session.dialect]))
     for *place, is_near, has_row_ids in sorted(rows, key=lambda row: not row[3]):
@@ -91,7 +91,7 @@ def entries(session: Session) -> list[Entry]:
     return list(found.values())
 
 
-def find(session: Session, name: str | tuple[str, ...]) -> Entry:
+def find(session: DatabaseSession, name: str | tuple[str, ...]) -> Entry:
     known = entries(session)
     if (entry := _named(known, name)) is None:
         raise errors.unknown("table", name, sorted(entry.label for entry in known))
@@ -109,7 +109,7 @@ def _named(known: list[Entry], name: str | tuple[str, ...]) -> Entry | None:
     return next(itertools.chain(exact, alike), None)
 
 
-def keys_of(session: Session, entry: Entry) -> Keys:
+def keys_of(session: DatabaseSession, entry: Entry) -> Keys:
     """SQLite lets a foreign key name a parent that is not there. Such a key is left out."""
     names = {field: exp.Literal.string(str(value)) for field, value in entry._asdict().items()}
     with session.snapshot():
@@ -125,5 +125,5 @@ def keys_of(session: Session, entry: Entry) -> Keys:
         if not name:
             primary = columns
         elif (parent := _named(near, f"{schema}.{name}")) and all(row[4] for row in own):
-            foreign.append(ForeignKey(columns, parent.label, tuple(str(row[4]) for row in own)))
+            foreign.append(DeclaredForeignKey(columns, parent.label, tuple(str(row[4]) for row in own)))
     return Keys(primary, tuple(foreign))

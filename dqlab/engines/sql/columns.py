@@ -8,7 +8,7 @@ from sqlglot import exp
 
 from dqlab.common import errors
 from dqlab.engines.sql import syntax
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.engines.sql.syntax import call, template
 from dqlab.io.databases.driver_types import FIRST_DAY, LAST_DAY
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
@@ -131,7 +131,7 @@ _SQLITE_VALUES = (
 AT_ONCE = 500
 
 
-def columns_of(session: Session, rows: exp.Select) -> dict[str, DatabaseColumn]:
+def columns_of(session: DatabaseSession, rows: exp.Select) -> dict[str, DatabaseColumn]:
     """`rows` selects nothing yet. SQLite's columns have no fixed types, so there it reads the table once."""
     with session.snapshot():
         names = session.fetch(rows.select("*").limit(0)).column_names
@@ -154,7 +154,7 @@ def _declared(dialect: str, name: str, declared: str, base: str) -> DatabaseColu
     return _column(dialect, name, declared, *_VALUES[dialect].get(base, (OTHER, "{x}")))
 
 
-def _of_duckdb(session: Session, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
+def _of_duckdb(session: DatabaseSession, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
     types = session.records(exp.Describe(this=rows.select(*map(syntax.table_column, names))))
     found = []
     for name, (_, declared, *_) in zip(names, types, strict=True):
@@ -163,7 +163,7 @@ def _of_duckdb(session: Session, rows: exp.Select, names: list[str]) -> list[Dat
     return found
 
 
-def _of_postgres(session: Session, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
+def _of_postgres(session: DatabaseSession, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
     """`coalesce` takes a domain for its base type."""
     typed = [call("pg_typeof", call("coalesce", syntax.table_column(name), exp.Null())) for name in names]
     query = template(
@@ -181,7 +181,7 @@ def _of_postgres(session: Session, rows: exp.Select, names: list[str]) -> list[D
     return found
 
 
-def _of_sqlite(session: Session, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
+def _of_sqlite(session: DatabaseSession, rows: exp.Select, names: list[str]) -> list[DatabaseColumn]:
     cells = partial(template, f"coalesce(sum(DISTINCT {_CELL}), 0)", SQLITE)
     [held] = session.records(rows.select(*(cells(x=syntax.table_column(name)) for name in names)))
     found = []

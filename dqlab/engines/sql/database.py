@@ -7,11 +7,11 @@ from sqlglot import exp
 
 from dqlab.common import errors
 from dqlab.engines.sql import catalogue, users_sql
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.engines.sql.table import DatabaseTable
 
 
-class Database(Session):
+class Database(DatabaseSession):
     """The tables of a database. `dqlab.connect` makes one, and a `with` block closes it.
 
     Examples

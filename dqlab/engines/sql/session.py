@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-class Session:
+class DatabaseSession:
     """`dialect` is "duckdb", "postgres" or "sqlite". `name` has no login in it."""
 
     def __init__(self, database: object, folder: Path = Path()) -> None:

@@ -12,7 +12,7 @@ from sqlglot import exp
 from dqlab.common import errors
 from dqlab.engines.sql import catalogue, syntax, tuning, users_sql
 from dqlab.engines.sql.columns import DatabaseColumn, columns_of
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.engines.sql.syntax import ALIAS
 from dqlab.engines.sql.values import frame_of, in_memory
 from dqlab.io.databases import reader
@@ -38,7 +38,7 @@ class DatabaseTable:
 
     def __init__(
         self,
-        database: Session,
+        database: DatabaseSession,
         name: str,
         source: exp.Table | exp.Subquery,
         entry: catalogue.Entry | None = None,
@@ -68,7 +68,7 @@ class DatabaseTable:
         return self._keys.primary
 
     @property
-    def foreign_keys(self) -> tuple[catalogue.ForeignKey, ...]:
+    def foreign_keys(self) -> tuple[catalogue.DeclaredForeignKey, ...]:
         """The declared foreign keys."""
         return self._keys.foreign
 

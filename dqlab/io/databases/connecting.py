@@ -25,7 +25,7 @@ class Connection(Protocol):
     def close(self) -> None: ...
 
 
-class Opened(NamedTuple):
+class OpenedDatabase(NamedTuple):
     """`file` is where its URL says that it is, which for a server is no file."""
 
     connection: Connection
@@ -42,7 +42,7 @@ class Opened(NamedTuple):
         return [Path(f"{self.file.resolve()}{suffix}") for suffix in suffixes]
 
 
-def connect(url: str, folder: Path = Path()) -> Opened:
+def connect(url: str, folder: Path = Path()) -> OpenedDatabase:
     """A file or PostgreSQL is opened read-only. A relative path is taken from `folder`."""
     if "://" not in url:
         url = f"{_kind_of(folder / Path(url).expanduser())}:///{url}"
@@ -52,17 +52,17 @@ def connect(url: str, folder: Path = Path()) -> Opened:
             file = (folder / Path(path).expanduser()).resolve()
             if kind == "duckdb":
                 connection, is_private = _duckdb(file)
-                return Opened(connection, file, _double_quoted, is_private)
+                return OpenedDatabase(connection, file, _double_quoted, is_private)
             opened = sqlite3.connect(f"{file.as_uri()}?mode=ro", uri=True, check_same_thread=False)
             # In double quotes, SQLite takes the name of no column for text.
-            return Opened(opened, file, lambda name: "`{}`".format(name.replace("`", "``")))
+            return OpenedDatabase(opened, file, lambda name: "`{}`".format(name.replace("`", "``")))
         sqlalchemy = importlib.import_module("sqlalchemy")
         # With no pool, closing the connection closes the driver's.
         server = sqlalchemy.create_engine(_with_driver(url), poolclass=sqlalchemy.NullPool).connect()
         if server.dialect.name == "postgresql":
             server.execution_options(postgresql_readonly=True)
         file = Path((server.engine.url.database or "").removeprefix("file:"))
-        return Opened(server, file, server.dialect.identifier_preparer.quote)
+        return OpenedDatabase(server, file, server.dialect.identifier_preparer.quote)
     except ImportError as cause:
         raise _missing_driver(url, str(cause.name)) from None
     except Exception as cause:  # Each driver has exceptions of its own.

@@ -6,15 +6,15 @@ import numpy as np
 
 from dqlab.common import display
 from dqlab.project.checks import USUAL_COLUMNS, USUAL_MISSING, USUAL_SCALE, ProjectCheck
-from dqlab.project.history.measures import History, Profile
+from dqlab.project.history.measures import LoadHistory, LoadProfile
 from dqlab.project.history.tuning import TUNING
-from dqlab.project.store import Result
+from dqlab.project.store import CheckResult
 from dqlab.table import kinds
 
 _NAMED = 5
 
 
-def results(load: Profile, history: History, keys: Collection[str]) -> Iterator[Result]:
+def results(load: LoadProfile, history: LoadHistory, keys: Collection[str]) -> Iterator[CheckResult]:
     """The numbers of `keys` have no scale."""
     if not (earlier := history.profiles):
         return
@@ -25,13 +25,13 @@ def results(load: Profile, history: History, keys: Collection[str]) -> Iterator[
         yield _result(USUAL_SCALE, dict(_rescaled(load, earlier, keys)), "They are.")
 
 
-def _result(check: ProjectCheck, faults: dict[str, str], otherwise: str) -> Result:
+def _result(check: ProjectCheck, faults: dict[str, str], otherwise: str) -> CheckResult:
     more = f" And {len(faults) - _NAMED:,} more." if len(faults) > _NAMED else ""
     message = " ".join(list(faults.values())[:_NAMED]) + more
     return check.result(message or otherwise, fails=bool(faults))._replace(columns=list(faults))
 
 
-def _changed(load: Profile, history: History) -> Iterator[tuple[str, str]]:
+def _changed(load: LoadProfile, history: LoadHistory) -> Iterator[tuple[str, str]]:
     """A column that has come and gone before, as a member of JSON records may, is not missed."""
     for name, usual in history.columns.items():
         if (own := load.columns.get(name)) is None:
@@ -44,7 +44,7 @@ def _changed(load: Profile, history: History) -> Iterator[tuple[str, str]]:
             yield name, f"{name} is of kind {own.kind}, and was of kind {usual.kind}."
 
 
-def _emptier(load: Profile, earlier: Sequence[Profile]) -> Iterator[tuple[str, str]]:
+def _emptier(load: LoadProfile, earlier: Sequence[LoadProfile]) -> Iterator[tuple[str, str]]:
     for name, own in load.columns.items():
         if (share := own.missing / load.rows) < TUNING.least_missing:
             continue
@@ -58,7 +58,9 @@ def _emptier(load: Profile, earlier: Sequence[Profile]) -> Iterator[tuple[str, s
             yield name, f"{name} is missing in {display.percent(share)} of the rows, and was in {was}."
 
 
-def _rescaled(load: Profile, earlier: Sequence[Profile], keys: Collection[str]) -> Iterator[tuple[str, str]]:
+def _rescaled(
+    load: LoadProfile, earlier: Sequence[LoadProfile], keys: Collection[str]
+) -> Iterator[tuple[str, str]]:
     for name, own in load.columns.items():
         if own.size is None or name in keys:
             continue

@@ -54,7 +54,7 @@ class ColumnProfile(NamedTuple):
     error: float = 0
 
 
-class Profile(NamedTuple):
+class LoadProfile(NamedTuple):
     batch: str
     rows: int
     columns: dict[str, ColumnProfile]
@@ -62,17 +62,17 @@ class Profile(NamedTuple):
 
 
 @dataclass(frozen=True)
-class History:
+class LoadHistory:
     """The latest loads that count, in the order in which they came. One load is a history too."""
 
     extents: tuple[Extent, ...] = ()
-    profiles: tuple[Profile, ...] = ()
+    profiles: tuple[LoadProfile, ...] = ()
 
     def without(self, batch: str) -> Self:
         extents = tuple(one for one in self.extents if one.batch != batch)
         return replace(self, extents=extents, profiles=tuple(p for p in self.profiles if p.batch != batch))
 
-    def followed_by(self, load: "History") -> "History":
+    def followed_by(self, load: "LoadHistory") -> "LoadHistory":
         extents, (fewest, most) = (*self.extents, *load.extents), TUNING.kept_loads
         newest = extents[-1].moment
         recent = (
@@ -81,11 +81,11 @@ class History:
             if one.moment is not None and newest is not None and abs(newest - one.moment) <= TUNING.kept_days
         )
         profiles = (*self.profiles, *load.profiles)[-TUNING.kept_profiles :]
-        return History((*recent, *extents[-fewest:]), profiles)
+        return LoadHistory((*recent, *extents[-fewest:]), profiles)
 
-    def as_approved(self) -> "History":
+    def as_approved(self) -> "LoadHistory":
         extents = tuple(one._replace(is_approved=True) for one in self.extents)
-        return History(extents, tuple(one._replace(is_approved=True) for one in self.profiles))
+        return LoadHistory(extents, tuple(one._replace(is_approved=True) for one in self.profiles))
 
     @property
     def columns(self) -> dict[str, ColumnProfile]:
@@ -100,9 +100,11 @@ class History:
         return {"extents": self.extents, "profiles": self.profiles}
 
     @classmethod
-    def loaded(cls, saved: dict[str, list[list]]) -> "History":
+    def loaded(cls, saved: dict[str, list[list]]) -> "LoadHistory":
         profiles = (
-            Profile(batch, rows, {name: ColumnProfile(*one) for name, one in columns.items()}, is_approved)
+            LoadProfile(
+                batch, rows, {name: ColumnProfile(*one) for name, one in columns.items()}, is_approved
+            )
             for batch, rows, columns, is_approved in saved.get("profiles", ())
         )
         return cls(tuple(map(Extent._make, saved.get("extents", ()))), tuple(profiles))
@@ -130,7 +132,7 @@ def time_candidates(context: ValidationContext, given: str | None) -> list[Hasha
     return [key.label for key, kind in context.schema.kinds.items() if kind == kinds.TIMESTAMP]
 
 
-class Stamps(NamedTuple):
+class LoadStamps(NamedTuple):
     """Each row's time in days on the wall clock of `zone`, or NaN. With `counts`, each is of so many rows."""
 
     label: Hashable
@@ -139,11 +141,11 @@ class Stamps(NamedTuple):
     counts: np.ndarray | None = None
 
     @classmethod
-    def none(cls, zone: str | None) -> "Stamps":
+    def none(cls, zone: str | None) -> "LoadStamps":
         return cls(None, np.zeros(0), zone)
 
     @classmethod
-    def of(cls, context: ValidationContext, label: Hashable, zone: str | None) -> "Stamps":
+    def of(cls, context: ValidationContext, label: Hashable, zone: str | None) -> "LoadStamps":
         if label is None:
             return cls.none(zone)
         column = context.respelled([label]).column(label)
@@ -166,16 +168,18 @@ class Stamps(NamedTuple):
         days, places = np.unique(self.known, return_inverse=True)
         return days, np.bincount(places, self.rows[~np.isnan(self.days)], len(days)).astype(np.int64)
 
-    def merged(self, earlier: "Stamps | None") -> "Stamps":
+    def merged(self, earlier: "LoadStamps | None") -> "LoadStamps":
         """Once there are too many, they are cut to the minute, then the hour, then the day."""
         both = [self] if earlier is None else [earlier, self]
         zone = next((one.zone for one in both if one.zone), None)
         days, rows = np.concatenate([one.days for one in both]), np.concatenate([one.rows for one in both])
         for per_day in (1440, 24, 1) if len(days) > _MOST_STAMPS else ():
-            days, rows = Stamps(self.label, np.floor(days * per_day + 1e-6) / per_day, zone, rows).tallied()
+            days, rows = LoadStamps(
+                self.label, np.floor(days * per_day + 1e-6) / per_day, zone, rows
+            ).tallied()
             if len(days) <= _MOST_STAMPS / 2:
                 break
-        return Stamps(self.label, days, zone, rows)
+        return LoadStamps(self.label, days, zone, rows)
 
 
 class Sizes(NamedTuple):
@@ -202,12 +206,12 @@ class Sizes(NamedTuple):
 def measured(
     batch: str,
     context: ValidationContext,
-    stamps: Stamps,
+    stamps: LoadStamps,
     sizes: Callable[[ColumnKey], Sizes],
     named: pd.Timestamp | None,
     *,
     is_first: bool,
-) -> History:
+) -> LoadHistory:
     """The history of one load. A first one's extent comes after those of the whole days within it."""
     rows, (days, counts) = context.schema.rows, stamps.tallied()
     whole = Extent(batch, rows, named=None if named is None else day_of(named))
@@ -215,7 +219,7 @@ def measured(
         whole = Extent(batch, rows, *_core(days, counts), named=whole.named)
     columns = {str(key): _profile(context, key, sizes(key)) for key in context.schema.keys}
     parts = _whole_days(batch, days, counts) if is_first and whole.span >= TUNING.fewest_for_size else []
-    return History((*parts, whole), (Profile(batch, rows, columns),) if rows else ())
+    return LoadHistory((*parts, whole), (LoadProfile(batch, rows, columns),) if rows else ())
 
 
 def _whole_days(batch: str, days: np.ndarray, counts: np.ndarray) -> list[Extent]:

@@ -13,7 +13,7 @@ from dqlab.common import display
 from dqlab.project.checks import USUAL_SIZE
 from dqlab.project.history.measures import Extent
 from dqlab.project.history.tuning import TUNING
-from dqlab.project.store import Result
+from dqlab.project.store import CheckResult
 from dqlab.table import times
 
 # On the log scale.
@@ -22,7 +22,7 @@ _Ends = tuple[float, float]
 _ABOUT_A_DAY = 0.75
 
 
-def of_increment(load: Extent, earlier: Sequence[Extent], *, is_cut_by_runs: bool) -> Result | None:
+def of_increment(load: Extent, earlier: Sequence[Extent], *, is_cut_by_runs: bool) -> CheckResult | None:
     """None while there are too few like it. A load that `is_cut_by_runs` is as long as the run was late."""
     alike = [one for one in earlier if _is_alike(load, one, is_cut_by_runs)]
     if load.moment is None:
@@ -33,7 +33,7 @@ def of_increment(load: Extent, earlier: Sequence[Extent], *, is_cut_by_runs: boo
     return ends and _result(load, ends)
 
 
-def of_snapshot(load: Extent, earlier: Sequence[Extent]) -> Result | None:
+def of_snapshot(load: Extent, earlier: Sequence[Extent]) -> CheckResult | None:
     """A whole table changes from its last version as it did before. At first it may not halve or triple."""
     versions = [one for one in earlier if not one.is_part][-TUNING.nearest_days :]
     if len(versions) < TUNING.fewest_versions:
@@ -46,7 +46,7 @@ def of_snapshot(load: Extent, earlier: Sequence[Extent]) -> Result | None:
     return _result(load, (sizes[-1] + min(low, -least), sizes[-1] + max(high, np.log(2))))
 
 
-def _result(load: Extent, ends: _Ends) -> Result:
+def _result(load: Extent, ends: _Ends) -> CheckResult:
     low = max(int(np.ceil(np.expm1(ends[0]))), 0)
     high = None if ends[1] == np.inf else int(np.expm1(min(ends[1], 40)))
     expected = f"at least {low:,}" if high is None else f"{low:,} to {high:,}"

@@ -6,15 +6,15 @@ import numpy as np
 
 from dqlab.common import display
 from dqlab.project.checks import USUAL_TIMES
-from dqlab.project.history.measures import Extent, Stamps, stamp_of
+from dqlab.project.history.measures import Extent, LoadStamps, stamp_of
 from dqlab.project.history.size import usual_step
 from dqlab.project.history.tuning import TUNING
-from dqlab.project.store import Result, Sample
+from dqlab.project.store import CheckResult, StoredSample
 
 _SHOWN = 5
 
 
-def of_increment(load: Extent, stamps: Stamps, earlier: Sequence[Extent]) -> Result | None:
+def of_increment(load: Extent, stamps: LoadStamps, earlier: Sequence[Extent]) -> CheckResult | None:
     """A late load is in order if its name has its date, or if it fills a gap."""
     timed = [one for one in earlier if one.middle is not None and not one.is_part]
     if load.middle is None or not timed:
@@ -42,7 +42,7 @@ def of_increment(load: Extent, stamps: Stamps, earlier: Sequence[Extent]) -> Res
     return _result(load, stamps, low, high)
 
 
-def of_snapshot(load: Extent, stamps: Stamps, earlier: Sequence[Extent]) -> Result | None:
+def of_snapshot(load: Extent, stamps: LoadStamps, earlier: Sequence[Extent]) -> CheckResult | None:
     """A whole table's newest rows do not get much older, as they do when an old version comes back."""
     if load.last is None or not earlier or (last := earlier[-1].last) is None:
         return None
@@ -51,7 +51,7 @@ def of_snapshot(load: Extent, stamps: Stamps, earlier: Sequence[Extent]) -> Resu
     return USUAL_TIMES.result(message, fails=load.last < low)
 
 
-def _result(load: Extent, stamps: Stamps, low: float, high: float) -> Result:
+def _result(load: Extent, stamps: LoadStamps, low: float, high: float) -> CheckResult:
     assert load.first is not None
     assert load.last is not None
     if low <= load.first and load.last <= high:
@@ -60,7 +60,7 @@ def _result(load: Extent, stamps: Stamps, low: float, high: float) -> Result:
     rows = np.flatnonzero(stamps.days < low if is_old else stamps.days > high)
     side = f"before {_date(low)}" if is_old else f"after {_date(high)}"
     values = [display.cell(stamp_of(day)) for day in stamps.days[rows[:_SHOWN]]]
-    sample = Sample([str(stamps.label)], rows[:_SHOWN].tolist(), [[one] for one in values], values)
+    sample = StoredSample([str(stamps.label)], rows[:_SHOWN].tolist(), [[one] for one in values], values)
     failing = int(stamps.rows[rows].sum())
     message = f"In {failing:,} of {display.count(load.rows, 'row')}, {stamps.label} is {side}."
     return USUAL_TIMES.result(message, fails=True, sample=sample)._replace(tested=load.rows, failing=failing)

@@ -8,14 +8,14 @@ import sqlite3
 from collections.abc import Sequence
 from typing import Literal, NamedTuple, TypeAlias
 
-from dqlab.project.store.records import OPEN, Load, Result
+from dqlab.project.store.records import OPEN, CheckResult, Load
 from dqlab.project.store.schema import name_of, select_results
 from dqlab.validation.results.outcome import ERROR, FAILED
 
 Event: TypeAlias = Literal["error", "failed", "missing", "approved", "cleared"]
 
 
-class Notice(NamedTuple):
+class FailureNotice(NamedTuple):
     """`rules` are the names of those that were broken, and `message` says what the first found."""
 
     id: int
@@ -27,7 +27,7 @@ class Notice(NamedTuple):
     message: str
 
 
-def _broken(results: Sequence[Result]) -> list[Result]:
+def _broken(results: Sequence[CheckResult]) -> list[CheckResult]:
     return [result for result in results if result.status in (FAILED, ERROR)]
 
 
@@ -63,7 +63,7 @@ def closed(db: sqlite3.Connection, load: Load, event: Literal["approved", "clear
     _add(db, _released(db, load), load, event)
 
 
-def due(db: sqlite3.Connection, destination: str) -> list[Notice]:
+def due(db: sqlite3.Connection, destination: str) -> list[FailureNotice]:
     """Oldest first. A destination does not hear of the failures that were over before it was added."""
     db.execute(
         "INSERT OR IGNORE INTO destinations VALUES (?, (SELECT coalesce(max(id), 0) FROM notices), 0)",
@@ -81,7 +81,7 @@ def due(db: sqlite3.Connection, destination: str) -> list[Notice]:
     if not rows:
         mark_told(db, destination, 0)
     return [
-        Notice(number, failure, table, name_of(batch), event, json.loads(rules), message)
+        FailureNotice(number, failure, table, name_of(batch), event, json.loads(rules), message)
         for number, failure, table, batch, event, rules, message in rows
     ]
 

@@ -16,7 +16,7 @@ OPEN: tuple[LoadStatus, ...] = ("error", "failed", "missing")
 ACCEPTED: tuple[LoadStatus, ...] = ("approved", "unguarded", "passed")
 
 
-class Run(NamedTuple):
+class ProjectRun(NamedTuple):
     """`time` is the run's clock. One that is going on, or was killed, has no `exit_status`."""
 
     id: int
@@ -32,7 +32,7 @@ class SourceVersion(NamedTuple):
     digest: str
 
 
-class Sample(NamedTuple):
+class StoredSample(NamedTuple):
     """A few failing rows as text, with None for a missing cell, and their first offending `values`.
 
     A database's rows have no lasting positions. The columns of their `key` name them, if there is one.
@@ -49,7 +49,7 @@ class Sample(NamedTuple):
         return [{name: row[at] for name, at in key.items()} for row in self.rows if key]
 
 
-class Result(NamedTuple):
+class CheckResult(NamedTuple):
     """A rule's result row, with its fingerprint and the band from `low` to `high` for `observed`."""
 
     fingerprint: str
@@ -64,7 +64,7 @@ class Result(NamedTuple):
     message: str
     low: Json = None
     high: Json = None
-    sample: Sample | None = None
+    sample: StoredSample | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,4 +103,4 @@ class Backlog(NamedTuple):
     loads: int
     since: dt.date
     load: Load
-    result: Result | None
+    result: CheckResult | None

@@ -7,7 +7,7 @@ import pandas as pd
 
 from dqlab.common import display, secrets
 from dqlab.common.types import Json
-from dqlab.project.store.records import Result, Sample
+from dqlab.project.store.records import CheckResult, StoredSample
 from dqlab.validation.results.formats import as_json
 from dqlab.validation.results.outcome import FAILED, WARNED, Outcome
 from dqlab.validation.results.report import Report, outcomes_in, sampled_rows
@@ -18,7 +18,7 @@ SAMPLE_ROWS, SAMPLE_COLUMNS, SAMPLE_VALUES, LONGEST_CELL = 10, 20, 5, 120
 
 def results_of(
     report: Report, *, samples: bool = True, key: Sequence[Hashable] | None = None
-) -> list[Result]:
+) -> list[CheckResult]:
     """With `samples`, a report on files reads some failing rows again, once for all its rules."""
     outcomes = outcomes_in(report)
     broken = {
@@ -34,13 +34,13 @@ def results_of(
     ]
 
 
-def result_of(outcome: Outcome, sample: Sample | None = None) -> Result:
+def result_of(outcome: Outcome, sample: StoredSample | None = None) -> CheckResult:
     row, rule = outcome.to_row(), outcome.rule
     stated = {} if rule.marks_rows else rule.parameters
     is_fixed = not stated.get("seasons") and not stated.get("trend")
     bounds = stated.get("low"), stated.get("high", stated.get("max_distance", stated.get("max_strength")))
     low, high = outcome.band or (bounds if is_fixed else (None, None))
-    return Result(
+    return CheckResult(
         fingerprint=rule.fingerprint,
         rule=row["rule"],
         kind=row["kind"],
@@ -61,7 +61,7 @@ def _end(bound: object) -> Json:
     return None if isinstance(bound, float) and math.isinf(bound) else as_json(bound)
 
 
-def _sample(outcome: Outcome, rows: pd.DataFrame, key: Sequence[Hashable] | None) -> Sample:
+def _sample(outcome: Outcome, rows: pd.DataFrame, key: Sequence[Hashable] | None) -> StoredSample:
     """The key and the rule's own columns are kept before any others, and all stay in the table's order."""
     labels = list(rows.columns)
     own = [at for at, label in enumerate(labels) if label in outcome.rule.columns]
@@ -71,7 +71,7 @@ def _sample(outcome: Outcome, rows: pd.DataFrame, key: Sequence[Hashable] | None
     cells = {at: [_cell(str(labels[at]), value) for value in rows.iloc[:, at]] for at in kept}
     offending = zip(*(cells[at] for at in kept if at in own), strict=True)
     values = dict.fromkeys(", ".join("missing" if one is None else one for one in row) for row in offending)
-    return Sample(
+    return StoredSample(
         columns=list(names.values()),
         positions=rows.index.tolist(),
         rows=[list(row) for row in zip(*cells.values(), strict=True)],

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from dqlab.common.sqlite import SqliteFormat
-from dqlab.project.store.records import ACCEPTED, OPEN, Load, Result, Sample
+from dqlab.project.store.records import ACCEPTED, OPEN, CheckResult, Load, StoredSample
 
 # Seconds to wait for another writer's transaction, which may hold the keys of a very large load.
 _PATIENCE = 600
@@ -143,7 +143,7 @@ def select_loads(db: sqlite3.Connection, clauses: str, values: Sequence[object] 
 
 
 @decoding()
-def select_results(db: sqlite3.Connection, load: int, *, only_worst: bool = False) -> list[Result]:
+def select_results(db: sqlite3.Connection, load: int, *, only_worst: bool = False) -> list[CheckResult]:
     order = "status != 'failed', status != 'error', place LIMIT 1" if only_worst else "place"
     rows = db.execute(
         f"""SELECT fingerprint, name, kind, columns, severity, status, tested, failing, reading, message,
@@ -154,8 +154,8 @@ def select_results(db: sqlite3.Connection, load: int, *, only_worst: bool = Fals
     for fingerprint, name, kind, columns, severity, status, tested, failing, reading, message, sample in rows:
         observed, low, high = json.loads(reading)
         rule = fingerprint, name, kind, json.loads(columns), severity
-        sampled = sample and Sample(**json.loads(sample))
-        found.append(Result(*rule, status, tested, failing, observed, message, low, high, sampled))
+        sampled = sample and StoredSample(**json.loads(sample))
+        found.append(CheckResult(*rule, status, tested, failing, observed, message, low, high, sampled))
     return found
 
 

@@ -13,8 +13,17 @@ import pandas as pd
 
 from dqlab.common import errors, files
 from dqlab.project.store import failures, frames, keys, schema
-from dqlab.project.store.failures import Notice
-from dqlab.project.store.records import ACCEPTED, OPEN, Backlog, Load, LoadStatus, Result, Run, SourceVersion
+from dqlab.project.store.failures import FailureNotice
+from dqlab.project.store.records import (
+    ACCEPTED,
+    OPEN,
+    Backlog,
+    CheckResult,
+    Load,
+    LoadStatus,
+    ProjectRun,
+    SourceVersion,
+)
 from dqlab.project.store.writer import TableWriter, checksum
 
 FILE_NAME = "dqlab.db"
@@ -28,13 +37,13 @@ class Store:
     def __init__(self, path: Path) -> None:
         self.path = path.absolute()
 
-    def start_run(self, time: pd.Timestamp, origin: str = "check") -> Run:
+    def start_run(self, time: pd.Timestamp, origin: str = "check") -> ProjectRun:
         with self._writing() as db:
             stored = schema.micros(time)
             number = db.execute("INSERT INTO runs (time, origin) VALUES (?, ?)", (stored, origin)).lastrowid
-            return Run(number or 0, schema.time_of(stored), origin, None)
+            return ProjectRun(number or 0, schema.time_of(stored), origin, None)
 
-    def finish_run(self, run: Run, exit_status: int) -> None:
+    def finish_run(self, run: ProjectRun, exit_status: int) -> None:
         with self._writing() as db:
             db.execute("UPDATE runs SET exit_status = ? WHERE id = ?", (exit_status, run.id))
 
@@ -44,13 +53,15 @@ class Store:
         with self._locked(f"table {table}", patience):
             yield TableWriter(self.path, table)
 
-    def runs(self, last: int | None = None, *, origin: str | None = None) -> list[Run]:
+    def runs(self, last: int | None = None, *, origin: str | None = None) -> list[ProjectRun]:
         """Oldest first."""
         clause, values = frames.where({"origin = ?": origin})
         select = f"SELECT id, time, origin, exit_status FROM runs {clause} ORDER BY id DESC LIMIT ?"
         with self._reading() as db:
             rows = db.execute(select, [*values, -1 if last is None else last]).fetchall()
-        return [Run(number, schema.time_of(time), own, status) for number, time, own, status in rows[::-1]]
+        return [
+            ProjectRun(number, schema.time_of(time), own, status) for number, time, own, status in rows[::-1]
+        ]
 
     def tables(self) -> list[str]:
         with self._reading() as db:
@@ -139,7 +150,7 @@ class Store:
         with self._reading() as db:
             return keys.holders(db, table, name, hashes, statuses, ignoring)
 
-    def load_results(self, load: int) -> list[Result]:
+    def load_results(self, load: int) -> list[CheckResult]:
         """With their samples. There are none once retention has trimmed them."""
         with self._reading() as db:
             return schema.select_results(db, load)
@@ -244,7 +255,7 @@ class Store:
         """The lock under which notices are read, sent and marked, so that two runs never send one twice."""
         return self._locked("notices", patience)
 
-    def due_notices(self, destination: str) -> list[Notice]:
+    def due_notices(self, destination: str) -> list[FailureNotice]:
         with self._writing() as db:
             return failures.due(db, destination)
 

@@ -11,7 +11,7 @@ import xxhash
 
 from dqlab.common import display, errors, secrets
 from dqlab.project.store import failures, keys, schema
-from dqlab.project.store.records import OPEN, Load, NewLoad, Result, Run, SourceVersion
+from dqlab.project.store.records import OPEN, CheckResult, Load, NewLoad, ProjectRun, SourceVersion
 from dqlab.validation.results.outcome import WARNED
 
 # For each key's name, the 64-bit hashes of a load's rows.
@@ -28,9 +28,9 @@ class TableWriter:
 
     def save(
         self,
-        run: Run,
+        run: ProjectRun,
         load: NewLoad,
-        results: Sequence[Result] = (),
+        results: Sequence[CheckResult] = (),
         *,
         state: bytes | None = None,
         summary: bytes | None = None,
@@ -134,7 +134,9 @@ class TableWriter:
             db.execute("DELETE FROM summaries WHERE load = ? AND size = 1", (load.id,))
             keys.release(db, load.id)
 
-    def _insert(self, db: sqlite3.Connection, run: Run, load: NewLoad, results: Sequence[Result]) -> Load:
+    def _insert(
+        self, db: sqlite3.Connection, run: ProjectRun, load: NewLoad, results: Sequence[CheckResult]
+    ) -> Load:
         row = {
             "table_name": self.table,
             "batch": schema.stored_name(load.batch),
@@ -164,7 +166,7 @@ class TableWriter:
             )
         return self._load(db, number)
 
-    def _rule(self, db: sqlite3.Connection, result: Result) -> int:
+    def _rule(self, db: sqlite3.Connection, result: CheckResult) -> int:
         key = self.table, result.fingerprint, _message(result.rule), result.severity
         select = "SELECT id FROM rules WHERE (table_name, fingerprint, name, severity) = (?, ?, ?, ?)"
         if found := db.execute(select, key).fetchone():
@@ -193,8 +195,8 @@ def checksum(content: bytes) -> str:
     return xxhash.xxh3_64_hexdigest(content)
 
 
-def _repeats(db: sqlite3.Connection, new: NewLoad, results: Sequence[Result], old: Load) -> bool:
-    def said(load: NewLoad, found: Sequence[Result]) -> list[object]:
+def _repeats(db: sqlite3.Connection, new: NewLoad, results: Sequence[CheckResult], old: Load) -> bool:
+    def said(load: NewLoad, found: Sequence[CheckResult]) -> list[object]:
         findings = [(one.fingerprint, one.status, _message(one.message)) for one in found]
         return [load.status, load.night, load.digest, load.content, _message(load.message), findings]
 

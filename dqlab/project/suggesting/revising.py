@@ -13,7 +13,15 @@ from dqlab.project.plan import TablePlan, planned
 from dqlab.project.store import Store
 from dqlab.project.suggesting import accepted, config_text, databases, learning
 from dqlab.project.suggesting.learning import Learned, Trial
-from dqlab.project.suggesting.revision import ADD, DROP, LOOSEN, TIGHTEN, Change, Revision, TableRevision
+from dqlab.project.suggesting.revision import (
+    ADD,
+    DROP,
+    LOOSEN,
+    TIGHTEN,
+    RuleChange,
+    RuleRevision,
+    TableRevision,
+)
 from dqlab.project.suggesting.samples import TableSample
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.validation.contracts import reading
@@ -23,7 +31,7 @@ from dqlab.validation.rule import WARNING, Rule
 from dqlab.validation.rule_files import rule_file, updates
 
 
-def revision(file: Path, store: Store, only: str | None, on_new_config: Callable[[], None]) -> Revision:
+def revision(file: Path, store: Store, only: str | None, on_new_config: Callable[[], None]) -> RuleRevision:
     """The files are read before the learning, so that an edit during it is not overwritten."""
     versions, notes = FileVersions(), list[str]()
     text = config.FILE.read(file, versions)
@@ -55,7 +63,7 @@ def revision(file: Path, store: Store, only: str | None, on_new_config: Callable
         versions.write(file, changed.encode(), config_text.PARSED)
         on_new_config()
 
-    return Revision([table for table in tables if table.changes], notes, name_rule_files)
+    return RuleRevision([table for table in tables if table.changes], notes, name_rule_files)
 
 
 def _targets(
@@ -115,7 +123,7 @@ class _Reviser:
     store: Store
     notes: list[str]
 
-    def of_held(self, held: Sequence[Rule]) -> Iterator[Change]:
+    def of_held(self, held: Sequence[Rule]) -> Iterator[RuleChange]:
         """A rule that has held stays as it is, unless it was only a stand-in for want of loads."""
         for rule in held:
             has_rows = self.sample.summaries is None
@@ -131,11 +139,11 @@ class _Reviser:
             if not rule.is_as_suggested:
                 self.notes.append(f"{self.sample.name}: your rule '{rule.name}' stays. {why}")
             elif not gone and (looser := self._relearned(rule) or trial.tolerant()):
-                yield Change(LOOSEN, looser, why, rule)
+                yield RuleChange(LOOSEN, looser, why, rule)
             else:
-                yield Change(DROP, rule, why, rule)
+                yield RuleChange(DROP, rule, why, rule)
 
-    def additions(self, file: updates.RuleFile) -> Iterator[Change]:
+    def additions(self, file: updates.RuleFile) -> Iterator[RuleChange]:
         covered = set(map(_subject, file.rules))
         room = TUNING.most_rules * 2 - sum(not _is_key(rule) for rule in file.rules if rule.is_suggested)
         for rule in self.learned.short:
@@ -143,9 +151,9 @@ class _Reviser:
             if _subject(rule) in covered or file.has_offered(rule) or is_filler:
                 continue
             if _is_key(rule) or (room := room - 1) >= 0:
-                yield Change(ADD, rule, rule.reason)
+                yield RuleChange(ADD, rule, rule.reason)
 
-    def _completed(self, rule: Rule) -> Iterator[Change]:
+    def _completed(self, rule: Rule) -> Iterator[RuleChange]:
         """A warning may become an error, and a range get its upper end."""
         loads = self.sample.load_count
         for new in self.learned.short if rule.is_as_suggested and loads >= TUNING.loads_for_limits else ():
@@ -158,7 +166,7 @@ class _Reviser:
             )
             is_exact = new.kind == "holds" and rule.warns_of_tolerated and not new.parameters["max_share"]
             if is_closed or is_exact or rule.severity == WARNING:
-                yield Change(TIGHTEN, new, f"{display.count(loads, 'load')} now bear it out.", rule)
+                yield RuleChange(TIGHTEN, new, f"{display.count(loads, 'load')} now bear it out.", rule)
 
     def _relearned(self, rule: Rule) -> Rule | None:
         for new in self.learned.usual:

@@ -14,7 +14,7 @@ ADD, LOOSEN, TIGHTEN, DROP = "add", "loosen", "tighten", "drop"
 _REPLACING = (LOOSEN, TIGHTEN)
 
 
-class Change(NamedTuple):
+class RuleChange(NamedTuple):
     """`old` is the rule of the file that it replaces or drops."""
 
     action: str
@@ -29,11 +29,11 @@ class TableRevision(NamedTuple):
     table: str
     path: str
     file: RuleFile
-    changes: Sequence[Change]
+    changes: Sequence[RuleChange]
     is_named: bool
 
 
-class Revision(display.Result):
+class RuleRevision(display.Result):
     """The rules that `Project.suggest` would add, loosen or drop. Nothing changes until `write` is called.
 
     Examples

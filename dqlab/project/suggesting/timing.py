@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from dqlab.meanings import names
-from dqlab.project.history.measures import Stamps, day_of
+from dqlab.project.history.measures import LoadStamps, day_of
 from dqlab.project.suggesting.samples import TableSample, as_text
 from dqlab.project.suggesting.tuning import TUNING
 from dqlab.table import kinds
@@ -77,12 +77,12 @@ def _words(sample: TableSample, label: Hashable) -> set[str]:
 
 
 def _days(sample: TableSample, label: Hashable) -> np.ndarray:
-    return Stamps.of(sample.context, label, None).days
+    return LoadStamps.of(sample.context, label, None).days
 
 
 def _moves_on(sample: TableSample, label: Hashable) -> bool:
     """Whether each load has a stretch of time of its own."""
-    each = (Stamps.of(load, label, None).known for load in sample.contexts[-10:] if load.has(label))
+    each = (LoadStamps.of(load, label, None).known for load in sample.contexts[-10:] if load.has(label))
     quartiles = sorted(np.quantile(days, [0.25, 0.5, 0.75]).tolist() for days in each if len(days))
     if len(quartiles) < 2:
         return False

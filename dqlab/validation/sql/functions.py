@@ -13,14 +13,14 @@ from dqlab.engines.sql import syntax
 from dqlab.engines.sql.syntax import Sql, binary, call, cast, integer
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.validation.sql import patterns, terms
-from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, SqlType, Term
+from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, SqlTerm, SqlType
 
 _ASCII_SPACES = "\t\n\v\f\r\x1c\x1d\x1e\x1f "
 # Where each stands in the text that is a time in SQLite.
 _DATE_PARTS = {"year": (1, 4), "month": (6, 2), "day": (9, 2), "hour": (12, 2), "minute": (15, 2)}
 
 
-def common_sort(operands: Sequence[Term]) -> Sort:
+def common_sort(operands: Sequence[SqlTerm]) -> Sort:
     """The sort that values of several terms have together."""
     sorts = {one.sort for one in operands}
     if sorts <= NUMBERS:
@@ -30,27 +30,27 @@ def common_sort(operands: Sequence[Term]) -> Sort:
     return sorts.pop()
 
 
-def alike(operands: Sequence[Term]) -> Term:
+def alike(operands: Sequence[SqlTerm]) -> SqlTerm:
     """The terms as one sort, in a tuple."""
     sort = common_sort(operands)
     doubts = [doubt for one in operands for doubt in one.doubts]
     if sort not in (Sort.FLOAT, Sort.NUMBER):
-        return Term(exp.Tuple(expressions=[one.sql for one in operands]), sort, (*doubts,))
+        return SqlTerm(exp.Tuple(expressions=[one.sql for one in operands]), sort, (*doubts,))
     whole = (one.sql for one in operands if one.sort is Sort.INTEGER and not _is_small(one.sql))
     doubts += map(terms.is_rounded, whole)
-    return Term(exp.Tuple(expressions=list(map(_as_double, operands))), sort, (*doubts,))
+    return SqlTerm(exp.Tuple(expressions=list(map(_as_double, operands))), sort, (*doubts,))
 
 
 def _is_small(sql: Sql) -> bool:
     return sql.unnest().is_int and abs(int(sql.unnest().to_py())) < 2**53
 
 
-def _as_double(term: Term) -> Sql:
+def _as_double(term: SqlTerm) -> Sql:
     return cast(term.sql, SqlType.DOUBLE) if term.sort is Sort.INTEGER else term.sql
 
 
-def _result(sql: Sql, sort: Sort, operands: Sequence[Term], *doubts: Sql) -> Term:
-    return Term(sql, sort, (*(doubt for one in operands for doubt in one.doubts), *doubts))
+def _result(sql: Sql, sort: Sort, operands: Sequence[SqlTerm], *doubts: Sql) -> SqlTerm:
+    return SqlTerm(sql, sort, (*(doubt for one in operands for doubt in one.doubts), *doubts))
 
 
 class Functions:
@@ -59,7 +59,7 @@ class Functions:
     def __init__(self, dialect: str, zone: Callable[[], str]) -> None:
         self._dialect, self._zone = dialect, zone
 
-    def apply(self, name: str, operands: Sequence[Term], constants: Sequence[object]) -> Term:
+    def apply(self, name: str, operands: Sequence[SqlTerm], constants: Sequence[object]) -> SqlTerm:
         """`constants` has the value of each operand after the first that is a constant, and else None."""
         sorts = {one.sort for one in operands}
         found = None
@@ -76,7 +76,7 @@ class Functions:
             raise Inexact(f"SQL does not work out {name} of {kinds} as dqlab does.")
         return found
 
-    def _chosen(self, name: str, operands: Sequence[Term]) -> Term | None:
+    def _chosen(self, name: str, operands: Sequence[SqlTerm]) -> SqlTerm | None:
         joint = alike(operands)
         values = joint.sql.expressions
         if len(values) < 2 or (name != "coalesce" and joint.sort not in NUMBERS | TIMES):
@@ -86,7 +86,7 @@ class Functions:
             return joint._replace(sql=call("MIN" if name == "least" else "MAX", *filled))
         return joint._replace(sql=call(name.upper(), *values))
 
-    def _of_numbers(self, name: str, operands: Sequence[Term]) -> Term | None:
+    def _of_numbers(self, name: str, operands: Sequence[SqlTerm]) -> SqlTerm | None:
         sort = common_sort(operands)
         match name, operands:
             case "/", [left, right]:
@@ -94,17 +94,17 @@ class Functions:
             case "//" | "%", [left, right] if sort is Sort.INTEGER:
                 return self._floor_divided(name, left, right)
             case "+" | "-" | "*", [_, _]:  # On doubles, so that no integer overflows.
-                joint = alike([*operands, Term(integer(0), Sort.NUMBER)])
+                joint = alike([*operands, SqlTerm(integer(0), Sort.NUMBER)])
                 a, b, _ = joint.sql.expressions
                 return self._checked(binary(a, name, b), joint.sort, [joint], a, b)
             case "abs", [one]:
-                joint = alike([one, Term(integer(0), Sort.NUMBER)])
+                joint = alike([one, SqlTerm(integer(0), Sort.NUMBER)])
                 return joint._replace(sql=call("ABS", joint.sql.expressions[0]))
             case "floor" | "ceil", [one] if self._dialect != SQLITE and sort is not Sort.INTEGER:
                 return one._replace(sql=call(name.upper(), one.sql))
         return None
 
-    def _floor_divided(self, sign: str, left: Term, right: Term) -> Term:
+    def _floor_divided(self, sign: str, left: SqlTerm, right: SqlTerm) -> SqlTerm:
         """SQL rounds a quotient towards zero, and Python down. Integers that could overflow are doubted."""
         doubts = [terms.is_rounded(one.sql) for one in (left, right)]
         a, b = (
@@ -118,7 +118,7 @@ class Functions:
             sql = call("DIVIDE", whole, b) if self._dialect == DUCKDB else binary(whole, "/", b)
         return _result(sql, Sort.INTEGER, [left, right], *doubts)
 
-    def _divided(self, left: Term, right: Term) -> Term:
+    def _divided(self, left: SqlTerm, right: SqlTerm) -> SqlTerm:
         a, b = _as_double(left), _as_double(right)
         if right.sql == integer(1):
             return _result(a, Sort.FLOAT, [left])
@@ -126,7 +126,7 @@ class Functions:
         found = self._checked(sql, Sort.FLOAT, [left, right], a, b)
         return _result(sql, Sort.FLOAT, [found], binary(b, "==", integer(0)))
 
-    def _checked(self, sql: Sql, sort: Sort, operands: Sequence[Term], a: Sql, b: Sql) -> Term:
+    def _checked(self, sql: Sql, sort: Sort, operands: Sequence[SqlTerm], a: Sql, b: Sql) -> SqlTerm:
         """Arithmetic on an infinity may give NaN, which each database has its own way with."""
         if self._dialect == SQLITE:
             known = [syntax.not_(syntax.is_null(one)) for one in (a, b)]
@@ -135,13 +135,13 @@ class Functions:
             doubt = binary(sql, "==", terms.double(math.nan, self._dialect))
         return _result(sql, sort, operands, doubt, *([terms.is_rounded(sql)] if sort is Sort.NUMBER else ()))
 
-    def _of_text(self, name: str, operands: Sequence[Term], constants: Sequence[object]) -> Term | None:
+    def _of_text(self, name: str, operands: Sequence[SqlTerm], constants: Sequence[object]) -> SqlTerm | None:
         dialect, text = self._dialect, terms.by_code_points(operands[0].sql, self._dialect)
         doubts = terms.is_not_utf8(dialect)
         if dialect == SQLITE:  # Its functions stop at a NUL.
             doubts += (binary(call("INSTR", text, call("CHAR", integer(0))), ">", integer(0)),)
 
-        def result(sql: Sql, sort: Sort, *more: Sql) -> Term:
+        def result(sql: Sql, sort: Sort, *more: Sql) -> SqlTerm:
             return _result(sql, sort, operands, *doubts, *more)
 
         def length(of: str) -> Sql:
@@ -187,7 +187,7 @@ class Functions:
             size = call("STRLEN" if self._dialect == DUCKDB else "OCTET_LENGTH", text)
         return binary(size, "!=", call("LENGTH", text))
 
-    def _of_time(self, name: str, time: Term) -> Term | None:
+    def _of_time(self, name: str, time: SqlTerm) -> SqlTerm | None:
         if name not in (*_DATE_PARTS, "weekday", "date"):
             return None
         if time.sort is Sort.INSTANT and self._zone() not in ("UTC", "Etc/UTC"):

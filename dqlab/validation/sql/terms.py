@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from dqlab.engines.sql import columns, syntax
 from dqlab.engines.sql.columns import DatabaseColumn
-from dqlab.engines.sql.session import Session
+from dqlab.engines.sql.session import DatabaseSession
 from dqlab.engines.sql.syntax import Sql, binary, call, cast
 from dqlab.io.databases.snapshots import DUCKDB, POSTGRES, SQLITE
 from dqlab.table import exact
@@ -43,7 +43,7 @@ NUMBERS = frozenset({Sort.INTEGER, Sort.FLOAT, Sort.NUMBER})
 TIMES = frozenset({Sort.TIMESTAMP, Sort.INSTANT})
 
 
-class Term(NamedTuple):
+class SqlTerm(NamedTuple):
     """`sql` is NULL for a missing value. It may be wrong in a row for which one of the `doubts` is true."""
 
     sql: Sql
@@ -62,18 +62,18 @@ _SORTS = {
 }
 
 
-def of_column(column: DatabaseColumn, dialect: str) -> Term:
+def of_column(column: DatabaseColumn, dialect: str) -> SqlTerm:
     sql = column.value
     if column.type == columns.DECIMAL:
         digits = re.search(r"\d+", column.declared)
         if digits and int(digits[0]) <= _SAFE_DIGITS:
-            return Term(cast(sql, SqlType.DOUBLE), Sort.NUMBER)
+            return SqlTerm(cast(sql, SqlType.DOUBLE), Sort.NUMBER)
         # DuckDB rounds a long decimal twice, but its text once.
         sql = cast(cast(sql, SqlType.TEXT) if dialect == DUCKDB else sql, SqlType.DOUBLE)
-        return Term(sql, Sort.NUMBER, (is_rounded(sql),))
+        return SqlTerm(sql, Sort.NUMBER, (is_rounded(sql),))
     if column.type == columns.FLOAT and dialect == SQLITE:  # Some of its cells may be integers.
-        return Term(cast(sql, SqlType.DOUBLE), Sort.FLOAT)
-    return Term(sql, _SORTS.get(column.type, Sort.OTHER))
+        return SqlTerm(cast(sql, SqlType.DOUBLE), Sort.FLOAT)
+    return SqlTerm(sql, _SORTS.get(column.type, Sort.OTHER))
 
 
 def is_null_if_missing(column: DatabaseColumn, dialect: str) -> bool:
@@ -106,15 +106,15 @@ def is_not_utf8(dialect: str) -> tuple[Sql, ...]:
     return ()
 
 
-def of_constant(value: object, dialect: str) -> Term:
+def of_constant(value: object, dialect: str) -> SqlTerm:
     if isinstance(value, bool):
-        return Term(syntax.boolean(value), Sort.BOOLEAN)
+        return SqlTerm(syntax.boolean(value), Sort.BOOLEAN)
     if isinstance(value, int) and abs(value) < exact.INT64_LIMIT:
-        return Term(syntax.integer(value), Sort.INTEGER)
+        return SqlTerm(syntax.integer(value), Sort.INTEGER)
     if isinstance(value, float):
-        return Term(double(value, dialect), Sort.FLOAT)
+        return SqlTerm(double(value, dialect), Sort.FLOAT)
     if isinstance(value, str):
-        return Term(text(value), Sort.TEXT)
+        return SqlTerm(text(value), Sort.TEXT)
     raise Inexact(f"SQL has no such value as {value!r}.")
 
 
@@ -142,7 +142,7 @@ def text(value: str) -> Sql:
     return syntax.string(value)
 
 
-def zone_of(database: Session) -> str:
+def zone_of(database: DatabaseSession) -> str:
     """That in which the driver gives times that have a zone."""
     if database.dialect == SQLITE:
         return "UTC"
@@ -150,7 +150,7 @@ def zone_of(database: Session) -> str:
     return str(database.fetch(probe).schema.types[0].tz)
 
 
-def time_beside(term: Term, value: pd.Timestamp, dialect: str) -> Sql:
+def time_beside(term: SqlTerm, value: pd.Timestamp, dialect: str) -> Sql:
     is_zoned = term.sort is Sort.INSTANT
     if not 1 < value.year <= 9999 or value.nanosecond or bool(value.tzinfo) != is_zoned:
         raise Inexact(f"The column cannot be compared with {value} in SQL.")

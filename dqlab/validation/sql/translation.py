@@ -21,7 +21,7 @@ from dqlab.validation.data import comparing
 from dqlab.validation.data.where import Condition
 from dqlab.validation.sql import functions, patterns, terms
 from dqlab.validation.sql.logic import LogicTranslator
-from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, Term
+from dqlab.validation.sql.terms import NUMBERS, TIMES, Inexact, Sort, SqlTerm
 
 ODD_VALUES = "Some rows have values for which SQL could give another answer."
 # An operand may be written several times, so the SQL can grow far faster than its expression.
@@ -68,7 +68,7 @@ class Translator(LogicTranslator):
     def doubts(self) -> tuple[Sql, ...]:
         return tuple(dict.fromkeys(self._doubts))
 
-    def _column(self, label: Hashable) -> Term:
+    def _column(self, label: Hashable) -> SqlTerm:
         return terms.of_column(self.table.column(name_of(label)), self.dialect)
 
     def condition(self, condition: Condition) -> Sql:
@@ -86,7 +86,7 @@ class Translator(LogicTranslator):
             root = relaxed(root, condition.tolerance, {one for one, sort in sorts.items() if sort in NUMBERS})
         return _within_limits(self.met(root))
 
-    def doubt_digits(self, text: Term) -> None:
+    def doubt_digits(self, text: SqlTerm) -> None:
         """Text with digits may be read as numbers or times."""
         if self.dialect == SQLITE:
             self._doubts.append(binary(text.sql, "glob", syntax.string("*[0-9]*")))
@@ -100,15 +100,15 @@ class Translator(LogicTranslator):
             raise Inexact(f"SQL does not compare the values of {label} as dqlab does.")
         return self._comparable(term)
 
-    def used(self, term: Term) -> Sql:
+    def used(self, term: SqlTerm) -> Sql:
         self._doubts += term.doubts
         return term.sql
 
-    def _comparable(self, term: Term) -> Sql:
+    def _comparable(self, term: SqlTerm) -> Sql:
         sql = self.used(term)
         return terms.by_code_points(sql, self.dialect) if term.sort is Sort.TEXT else sql
 
-    def value(self, node: tree.Node) -> Term:
+    def value(self, node: tree.Node) -> SqlTerm:
         match node:
             case tree.Name(label):
                 return self._column(label)
@@ -121,7 +121,7 @@ class Translator(LogicTranslator):
                 joint = functions.alike([self.value(body), self.value(otherwise)])
                 found = joint._replace(sql=syntax.case(self.met(test), *joint.sql.expressions))
             case _:
-                found = Term(syntax.or_false(self.met(node)), Sort.BOOLEAN)
+                found = SqlTerm(syntax.or_false(self.met(node)), Sort.BOOLEAN)
         _within_limits(found.sql)
         return found
 
@@ -158,7 +158,7 @@ class Translator(LogicTranslator):
         sql, listed = self._comparable(term), [self._beside(term, value) for value in values]
         return syntax.is_in(sql, listed) if listed else binary(sql, "!=", sql)
 
-    def _against(self, term: Term, sign: str, value: object) -> Sql:
+    def _against(self, term: SqlTerm, sign: str, value: object) -> Sql:
         if term.sort is Sort.INTEGER and isinstance(value, float) and not _may_be_integer(value):
             if sign in _ROUNDING and math.isfinite(value):
                 value = _ROUNDING[sign](value)
@@ -167,7 +167,7 @@ class Translator(LogicTranslator):
                 return binary(self.used(term), "==" if always else "!=", term.sql)
         return binary(self._comparable(term), sign, self._beside(term, value))
 
-    def _beside(self, term: Term, value: object) -> Sql:
+    def _beside(self, term: SqlTerm, value: object) -> Sql:
         """A constant, as it is meant beside a term."""
         if isinstance(value, int | float) and not isinstance(value, bool) and term.sort in NUMBERS:
             if term.sort is Sort.INTEGER:

@@ -10,7 +10,7 @@ import pandas as pd
 from dqlab.common import display
 from dqlab.project import checks
 from dqlab.project.report import JudgedLoad
-from dqlab.project.store import Load, Result
+from dqlab.project.store import CheckResult, Load
 from dqlab.validation.results.outcome import ERROR, FAILED, PASSED, WARNED
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ class Night(NamedTuple):
     total: int
 
     @property
-    def results(self) -> dict[str, Result]:
+    def results(self) -> dict[str, CheckResult]:
         return {rule_key(load.id, at): one for load, own in self.loads for at, one in enumerate(own)}
 
     @property
@@ -88,7 +88,7 @@ class StatusViewModel:
         ]
         return Night(table, date, shown, len(loads))
 
-    def trend(self, table: str, result: Result, page: int) -> pd.DataFrame:
+    def trend(self, table: str, result: CheckResult, page: int) -> pd.DataFrame:
         dates = self.dates(page, LEAD_IN)
         found = self.status.trend(table, result.fingerprint, dates[0], dates[-1])
         if self.values or result.kind in _FREE_OF_VALUES:
@@ -99,11 +99,11 @@ class StatusViewModel:
         # A load of a database is named by its newest time, and an error may quote a row.
         return load if self.values else replace(load, batch=load.batch and f"load {load.id}", message="")
 
-    def _result(self, result: Result) -> Result:
+    def _result(self, result: CheckResult) -> CheckResult:
         return result if self.values or result.kind in _FREE_OF_VALUES else _without_values(result)
 
 
-def _without_values(result: Result) -> Result:
+def _without_values(result: CheckResult) -> CheckResult:
     is_own_check = result.fingerprint.partition(":")[0] == result.kind
     labels = display.listing([display.cell(str(label)) for label in result.columns])
     rule = result.rule if is_own_check else f"{labels or 'the table'}: {result.kind.replace('_', ' ')}"

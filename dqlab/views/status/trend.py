@@ -6,7 +6,7 @@ import math
 
 import pandas as pd
 
-from dqlab.project.store import Result
+from dqlab.project.store import CheckResult
 from dqlab.validation.results.outcome import ERROR, FAILED, NOT_EVALUATED, WARNED
 from dqlab.views import charts, theme
 from dqlab.views.charts import Spec
@@ -17,7 +17,7 @@ _HEIGHT, _WIDTH, _MOST_LABELS = 130, 780, 10
 _COLOURS = f"datum.status == '{FAILED}' ? '{theme.ERROR}' : datum.status == '{WARNED}' ? '{theme.WARNING}'"
 
 
-def parts(reading: StatusViewModel, table: str, result: Result, page: int) -> dict[str, str]:
+def parts(reading: StatusViewModel, table: str, result: CheckResult, page: int) -> dict[str, str]:
     """The chart as JSON, and its caption. There is none if the rule was never judged."""
     found = reading.trend(table, result, page)
     found = found[~found["status"].isin([ERROR, NOT_EVALUATED])]

@@ -12,7 +12,7 @@ from dqlab.validation.rule import Rule
 SQL, SUMMARIES, STREAMED, GATHERED, NOT_RUN = "sql", "summaries", "streamed", "gathered", "not run"
 
 
-class Step(NamedTuple):
+class PlanStep(NamedTuple):
     """`reason` says why the `method` is not SQL."""
 
     method: str
@@ -31,7 +31,7 @@ class Plan(display.Result):
     True
     """
 
-    def __init__(self, steps: Mapping[Rule, Step]) -> None:
+    def __init__(self, steps: Mapping[Rule, PlanStep]) -> None:
         self._steps = dict(steps)
 
     @property
@@ -55,7 +55,7 @@ class Plan(display.Result):
         ['streamed']
         """
         rows = [(rule.name, *step) for rule, step in self._steps.items()]
-        return pd.DataFrame(rows, columns=["rule", *Step._fields], dtype=str)
+        return pd.DataFrame(rows, columns=["rule", *PlanStep._fields], dtype=str)
 
     def _heading(self) -> str:
         methods = Counter(step.method for step in self._steps.values())

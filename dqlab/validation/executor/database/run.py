@@ -19,7 +19,15 @@ from dqlab.validation.data.context import ContextOptions, Tables, ValidationCont
 from dqlab.validation.executor import in_memory, rule_state
 from dqlab.validation.executor.database import in_order, reading, stamps, windows
 from dqlab.validation.executor.database.counts import GroupCounts
-from dqlab.validation.executor.database.plan import GATHERED, NOT_RUN, SQL, STREAMED, SUMMARIES, Plan, Step
+from dqlab.validation.executor.database.plan import (
+    GATHERED,
+    NOT_RUN,
+    SQL,
+    STREAMED,
+    SUMMARIES,
+    Plan,
+    PlanStep,
+)
 from dqlab.validation.executor.database.report import DatabaseReport, Finder, FoundRows
 from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES
 from dqlab.validation.executor.out_of_core import Run
@@ -50,7 +58,7 @@ class DatabaseRun:
         self._blank = in_memory.prepared(ValidationContext.of(table), rules, tables, **settings)
         self._rules, self._table = rules, self._blank.remote or table
         self._bound = {rule: _as_it_is_now(rule._table) for rule in rules if rule._table}
-        self._steps, self._outcomes = dict[Rule, Step](), dict[Rule, Outcome]()
+        self._steps, self._outcomes = dict[Rule, PlanStep](), dict[Rule, Outcome]()
         self._finders: dict[Rule, Finder] = {}
         self._rows: int | None = None
         in_sql = [found for at, rule in enumerate(rules) if (found := self._compiled(rule, f"p{at}"))]
@@ -95,17 +103,17 @@ class DatabaseRun:
 
     def _compiled(self, rule: Rule, alias: str) -> RuleSql | None:
         if absent := in_memory.absent_from(self._blank, rule):
-            self._steps[rule] = Step(NOT_RUN, reason=f"There is no column {absent[0]!r}.")
+            self._steps[rule] = PlanStep(NOT_RUN, reason=f"There is no column {absent[0]!r}.")
         elif (
             rule._scope in (CheckScope.SUMMARY, CheckScope.SCHEMA)
             or _is_filtered_statistic(rule)
             or windows.suits(rule, self._table)
             or stamps.suits(rule, self._table)
         ):
-            self._steps[rule] = Step(SUMMARIES)
+            self._steps[rule] = PlanStep(SUMMARIES)
         elif in_order.suits(rule, self._table):
             sql = self._table.database.sql(in_order.query(rule, self._table))
-            self._steps[rule] = Step(STREAMED, sql, "It needs the rows in order.")
+            self._steps[rule] = PlanStep(STREAMED, sql, "It needs the rows in order.")
         else:
             try:
                 other = self._other_table(rule)
@@ -116,19 +124,19 @@ class DatabaseRun:
 
     def _leave_sql(self, rule: Rule, reason: str) -> None:
         if rule._check.scope is CheckScope.ROW and not rule._per.window:
-            self._steps[rule] = Step(STREAMED, reason=reason)
+            self._steps[rule] = PlanStep(STREAMED, reason=reason)
         else:
             self._hold(rule, reason)
 
     def _hold(self, rule: Rule, reason: str) -> None:
         select = reading.select_columns(self._table, rule_state.labels_read(rule) or self._table.columns)
         sql = self._table.database.sql(marking.in_key_order(select, self._table))
-        self._steps[rule] = Step(GATHERED, sql, reason)
+        self._steps[rule] = PlanStep(GATHERED, sql, reason)
 
     def _planned(self, rules: Sequence[RuleSql]) -> list[CountingQuery]:
         queries = list(counting.queries_for(rules, self._table))
         for query in queries:
-            step = Step(SQL, self._table.database.sql(query.select))
+            step = PlanStep(SQL, self._table.database.sql(query.select))
             self._steps |= {one.rule: step for one in query.rules}
         return queries
 
@@ -238,7 +246,7 @@ class DatabaseRun:
         table, by_window = self._table, defaultdict[tuple[object, ...], list[Rule]](list)
 
         @functools.cache
-        def stamps_of(label: Hashable) -> stamps.Stamps | None:
+        def stamps_of(label: Hashable) -> stamps.DistinctStamps | None:
             with table.spilling():
                 return stamps.stamps_of(table, table.column(label), self._blank)
 

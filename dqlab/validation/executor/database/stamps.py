@@ -38,7 +38,7 @@ _GRAINS = (1, 5, 15, 60, 300, 900, 3600)
 _FIRST_TIMES = 2_000
 
 
-class Stamps(NamedTuple):
+class DistinctStamps(NamedTuple):
     """`context` has one column of times, each of which stands for so many `rows`.
 
     Of too many times, it has only the first and the last in each `grain` of seconds. Else that is 0.
@@ -54,7 +54,7 @@ def time_column(table: DatabaseTable, label: object) -> DatabaseColumn | None:
     return found if found and found.family in (kinds.TIMESTAMP, kinds.INSTANT) else None
 
 
-def stamps_of(table: DatabaseTable, time: DatabaseColumn, blank: ValidationContext) -> Stamps | None:
+def stamps_of(table: DatabaseTable, time: DatabaseColumn, blank: ValidationContext) -> DistinctStamps | None:
     """None if there are no rows, or too many times even by the hour."""
     size = syntax.named(syntax.count_where(syntax.boolean(True)), f"{syntax.free_prefix(table.columns)}0")
     # In order, since a query that runs out of memory is taken up again where it stopped.
@@ -87,8 +87,8 @@ def stamps_of(table: DatabaseTable, time: DatabaseColumn, blank: ValidationConte
 
 def _stamps(
     time: DatabaseColumn, values: pa.ChunkedArray, rows: np.ndarray, grain: int, blank: ValidationContext
-) -> Stamps:
-    return Stamps(
+) -> DistinctStamps:
+    return DistinctStamps(
         reading.block_of(pa.record_batch([values.combine_chunks()], [time.name]), blank), rows, grain
     )
 
@@ -99,7 +99,7 @@ def suits(rule: Rule, table: DatabaseTable) -> bool:
     return isinstance(rule._check, ClockCheck) and is_whole and bool(time_column(table, *rule.columns))
 
 
-def outcome(rule: Rule, stamps: Stamps, table: DatabaseTable) -> Outcome | None:
+def outcome(rule: Rule, stamps: DistinctStamps, table: DatabaseTable) -> Outcome | None:
     """None if only the whole column can tell. A gap shorter than the grain may have times in it."""
     if stamps.grain and isinstance(rule._check, Frequency):
         return _of_usual_step(rule, stamps.context, table)

@@ -32,7 +32,7 @@ from dqlab.validation.data.context import ROWS_GONE, ValidationContext
 from dqlab.validation.data.segments import Per, Segments, Spans, spans_in
 from dqlab.validation.executor import messages
 from dqlab.validation.executor.database import reading
-from dqlab.validation.executor.database.stamps import Stamps, time_column
+from dqlab.validation.executor.database.stamps import DistinctStamps, time_column
 from dqlab.validation.executor.failing_rows import MOST_GATHERED_BYTES
 from dqlab.validation.executor.verdicts import judge
 from dqlab.validation.results.outcome import Outcome
@@ -53,7 +53,7 @@ def suits(rule: Rule, table: DatabaseTable) -> bool:
     return is_plain and rule._check.scope is CheckScope.SUMMARY and bool(time_column(table, rule._per.time))
 
 
-def outcomes(rules: Sequence[Rule], table: DatabaseTable, stamps: Stamps) -> dict[Rule, Outcome]:
+def outcomes(rules: Sequence[Rule], table: DatabaseTable, stamps: DistinctStamps) -> dict[Rule, Outcome]:
     """Of rules with the same windows. One that is left out needs its whole columns."""
     per, found = Per(*rules[0]._per[:3]), dict[Rule, Outcome]()
     spans = spans_in(stamps.context.column(per.time), per, stamps.rows)
@@ -81,7 +81,7 @@ class _Windows(Segments):
     """The rows stay in the database. The `spans` place the `stamps`."""
 
     def __init__(
-        self, table: DatabaseTable, stamps: Stamps, spans: Spans, per: Per, rules: Sequence[Rule]
+        self, table: DatabaseTable, stamps: DistinctStamps, spans: Spans, per: Per, rules: Sequence[Rule]
     ) -> None:
         labels = [per.time, *(label for rule in rules for label in rule.columns)]
         schema, self._made = reading.NamedColumns(table, labels).summarised(labels)
