@@ -61,10 +61,10 @@ def at_most(seconds):
 
 
 def best(prepare):
-    rounds = [workloads.seconds_and_memory(prepare())]
-    while len(rounds) < 3 and rounds[0][0] < _LONG_SECONDS:
-        rounds.append(workloads.seconds_and_memory(prepare()))
-    return min(took for took, _ in rounds), max(held for _, held in rounds)
+    """Only the first round watches the memory, as that takes some of the time."""
+    first, held = workloads.seconds_and_memory(prepare())
+    later = [workloads.seconds(prepare()) for _ in range(2 if first < _LONG_SECONDS else 0)]
+    return min([first, *later]), held
 
 
 def timed(call, case, unit, limit):
