@@ -200,7 +200,7 @@ class Project(display.Served):
         table
             Only this table's.
         write
-            Whether to change the rule files at once. `Revision.write` does it later.
+            Whether to change the rule files at once. `RuleRevision.write` does it later.
 
         Examples
         --------
